@@ -1,0 +1,1 @@
+"""The compiled loop. It knows nothing of files, pandas or python-control."""

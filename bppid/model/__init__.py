@@ -1,0 +1,1 @@
+"""Plants: from python-control systems and files to equations that the kernel can run."""

@@ -1,0 +1,1 @@
+"""What a run produced, as tables, plots and a report."""

@@ -1,0 +1,1 @@
+"""Scenarios: the plant, what happens to it, and which controllers are compared."""
