@@ -1,0 +1,102 @@
+"""Faults that show only when a scenario's events, timing and plant are taken together."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from bppid.errors import suggest
+from bppid.scenario.events import Event
+from bppid.scenario.timing import MAX_SAMPLES, ROUNDING
+from bppid.schema import BadKey, show
+
+if TYPE_CHECKING:
+    from bppid.scenario.scenario import Scenario
+
+# The key within an event, and what is wrong with it.
+Faults = Iterator[tuple[str, str]]
+
+
+def check(scenario: "Scenario") -> None:
+    """Raise an InputError for the first fault. Events must be in the order the user gave."""
+    _check_length(scenario.duration, scenario.dt)
+    scenario.plant.steps_per_sample(scenario.dt)
+    for index, event in enumerate(scenario.events):
+        for find in (_timing_faults, _target_faults):
+            for key, problem in find(event, scenario):
+                raise BadKey(("events", index, key), problem)
+    _check_clashes(scenario)
+
+
+def _check_length(duration: float, dt: float) -> None:
+    steps = duration / dt + ROUNDING
+    if steps < 1:
+        raise BadKey(
+            "duration",
+            f"is {show(duration)}, less than one sample (dt = {show(dt)}).\n"
+            "Lengthen the run or shorten dt.",
+        )
+    if steps >= MAX_SAMPLES + 1:
+        raise BadKey(
+            "duration",
+            f"is {show(duration)}, which at dt = {show(dt)} is {steps:.8g} samples; "
+            f"the limit is {MAX_SAMPLES:,}.\nShorten the run or lengthen dt.",
+        )
+
+
+def _timing_faults(event: Event, scenario: "Scenario") -> Faults:
+    dt, last = scenario.dt, scenario.samples - 1
+    if event.at / dt - ROUNDING > last:
+        end = f"the run ends (duration = {show(scenario.duration)})"
+        if event.at <= scenario.duration:
+            end = f"the last sample (t = {show(last * dt)})"
+        yield (
+            "at",
+            f"is {show(event.at)}, after {end}.\nMove the event earlier or lengthen the run.",
+        )
+    # At exactly two samples a cycle, a square wave alternates but a sine is always zero.
+    least = 2 + (ROUNDING if event.shape == "sine" else -ROUNDING)
+    if event.period is not None and event.period / dt < least:
+        yield (
+            "period",
+            f"is {show(event.period)}, too fast to be sampled at dt = {show(dt)}.\n"
+            f"Make it longer than {show(2 * dt)}, or shorten dt.",
+        )
+
+
+def _target_faults(event: Event, scenario: "Scenario") -> Faults:
+    plant, known = scenario.plant, scenario.plant_parameters
+    if event.speed is not None and plant.discrete:
+        yield (
+            "speed",
+            "multiplies dx/dt, which a discrete plant does not have.\n"
+            "Change its gain or one of its params instead.",
+        )
+    if event.delay is not None and not plant.delay:
+        yield (
+            "delay",
+            "is a factor on the plant's dead time, and this plant has none.\n"
+            "Give the plant a delay, or remove this key.",
+        )
+    if event.u is not None and all(each.kind != "manual" for each in scenario.controllers):
+        yield (
+            "u",
+            "sets the input of manual controllers, and there is none.\n"
+            'Add a controller with kind = "manual", or use load to disturb a closed loop.',
+        )
+    for name in event.params:
+        if name not in known:
+            hint = suggest(name, known) if known else "It has none: use gain, speed or delay."
+            yield f"params.{name}", f"is not a parameter of the plant.\n{hint}"
+
+
+def _check_clashes(scenario: "Scenario") -> None:
+    seen: dict[tuple[str, int], int] = {}
+    for index, event in enumerate(scenario.events):
+        sample = scenario.sample_of(event)
+        for signal in event.changes:
+            first = seen.setdefault((signal, sample), index)
+            if first != index:
+                raise BadKey(
+                    ("events", index, signal),
+                    f"is set at the same sample (t = {show(sample * scenario.dt)}) as "
+                    f"events[{first}].{signal}.\nRemove one, or move them at least dt apart.",
+                )

@@ -1,0 +1,77 @@
+"""A signal as a list of pieces, one from each event that sets it to the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bppid.scenario.events import Event
+from bppid.scenario.timing import ROUNDING, first_sample
+
+
+@dataclass
+class Piece:
+    """Samples `start` to `stop` of a signal, which `event` takes from `origin` to `level`."""
+
+    start: int
+    stop: int
+    origin: float
+    level: float
+    dt: float
+    event: Event | None = None
+
+    def values(self, start: int, stop: int) -> np.ndarray:
+        """Return the signal at samples `start` up to `stop`, by the equations under `Event`."""
+        event = self.event
+        if event is None or event.is_step:
+            return np.full(stop - start, self.level)
+        elapsed = np.arange(start - self.start, stop - self.start) * self.dt
+        slack = ROUNDING * self.dt
+        if event.amplitude is None or event.period is None:
+            done = np.minimum(elapsed, event.over) / event.over
+            ramp = self.origin + (self.level - self.origin) * done
+            return np.where(elapsed + slack < event.over, ramp, self.level)
+        if event.shape == "sine":
+            return self.level + event.amplitude * np.sin(2 * np.pi * elapsed / event.period)
+        first_half = (elapsed + slack) % event.period < event.period / 2
+        return self.level + np.where(first_half, event.amplitude, -event.amplitude)
+
+    def value(self, sample: int) -> float:
+        """Return the signal at one sample."""
+        return float(self.values(sample, sample + 1)[0])
+
+    def extremes(self) -> tuple[float, ...]:
+        """Return the levels that the piece moves or swings between."""
+        if self.event and self.event.amplitude is not None:
+            return self.level - self.event.amplitude, self.level + self.event.amplitude
+        return self.value(self.start), self.value(max(self.stop - 1, self.start))
+
+
+def split(
+    initial: dict[str, float], events: Iterable[Event], dt: float, samples: int
+) -> dict[str, list[Piece]]:
+    """Return the pieces of each signal in `initial`, given events in order of time."""
+    pieces = {signal: [Piece(0, samples, level, level, dt)] for signal, level in initial.items()}
+    for event in events:
+        start = first_sample(event.at, dt)
+        for signal, level in event.changes.items():
+            earlier = pieces[signal][-1]
+            earlier.stop = start
+            pieces[signal].append(Piece(start, samples, earlier.value(start), level, dt, event))
+    return pieces
+
+
+def evaluate(pieces: list[Piece], start: int, stop: int) -> np.ndarray:
+    """Return a signal at samples `start` up to `stop`."""
+    values = np.empty(stop - start)
+    for piece in pieces:
+        first, last = max(piece.start, start), min(piece.stop, stop)
+        if first < last:
+            values[first - start : last - start] = piece.values(first, last)
+    return values
+
+
+def span(pieces: list[Piece]) -> tuple[float, float]:
+    """Return a signal's lowest and highest levels, counting the one before any event."""
+    levels = [level for piece in pieces for level in piece.extremes()]
+    return min(levels), max(levels)

@@ -1,0 +1,124 @@
+"""A plant, what happens to it, and the controllers to compare."""
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, InstanceOf, model_validator
+
+from bppid.model.dynamics import Nonlinear
+from bppid.model.plant import Plant
+from bppid.scenario.checks import check
+from bppid.scenario.events import FACTORS, PARAMETER, Event
+from bppid.scenario.pieces import Piece, span, split
+from bppid.scenario.settings import Settings
+from bppid.scenario.timing import first_sample, sample_count
+from bppid.schema import BadKey, located
+
+if TYPE_CHECKING:
+    from bppid.tuning.brief import Brief
+
+
+class Scenario(Settings):
+    """One experiment, with the same keys as a scenario file.
+
+    Parameters
+    ----------
+    plant : Plant
+        The model that controllers are given, and the true plant until an event changes it.
+    duration, dt : float
+        Samples fall at t = k dt, from 0 to `duration` inclusive. `dt` defaults to the plant's.
+    events : list of Event or dict
+        In any order; they are kept sorted by time.
+    controllers : list of Kind, dict or str, optional
+        By default "bp", "optimal", "rule" and "classic".
+    noise, quantisation : float, optional
+        The sensor's standard deviation and resolution.
+    effort_weight : float, optional
+        The weight of TV in the cost. By default, dt x |step gain|.
+    training : dict, optional
+        The `setpoints`, `loads` and `noise` that controllers are told, and their `seed`.
+    seed : int, optional
+        The seed of the run alone.
+    name, title, description : str, optional
+        For tables, plots and reports.
+
+    Examples
+    --------
+    >>> import control
+    >>> plant = Plant(control.tf([2], [5, 1]), delay=1.0)
+    >>> events = [Event(at=0, setpoint=1), {"at": 40, "load": -0.5}]
+    >>> Scenario(plant=plant, dt=0.1, duration=80, events=events).samples
+    801
+    """
+
+    plant: InstanceOf[Plant] = Field(description="Build one with bppid.Plant or bppid.load_plant.")
+    dt: float = Field(gt=0, description="The time between samples.")
+    source: str | None = Field(None, description="The file it came from, which errors name.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        filled = dict(given)
+        if given.get("dt") is None and isinstance(plant := given.get("plant"), Plant):
+            filled["dt"] = plant.dt or plant.period
+            if filled["dt"] is None:
+                raise BadKey(
+                    "dt", "is missing, and the plant suggests none.\nAdd the time between samples."
+                )
+        return filled
+
+    @model_validator(mode="after")
+    def _check_and_sort(self) -> Self:
+        check(self)
+        in_order = tuple(sorted(self.events, key=lambda event: event.at))
+        vars(self).update(events=in_order, title=self.title or self.name)
+        return self
+
+    @property
+    def samples(self) -> int:
+        """The number of samples in the run."""
+        return sample_count(self.duration, self.dt)
+
+    @property
+    def plant_parameters(self) -> dict[str, float]:
+        """The starting values of the parameters that an event may change."""
+        dynamics = self.plant.dynamics
+        return dynamics.parameters if isinstance(dynamics, Nonlinear) else {}
+
+    def sample_of(self, event: Event) -> int:
+        """Return the sample at which an event acts: the first at or after its time."""
+        return first_sample(event.at, self.dt)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some keys changed, checked afresh."""
+        return type(self)(**(dict(self) | changes))
+
+    def pieces(self) -> dict[str, list[Piece]]:
+        """Return the course of each signal, and of each parameter that changes."""
+        changed = {name for event in self.events for name in event.params}
+        initial = {"setpoint": self.plant.y0, "load": 0.0, "disturbance": 0.0, "u": self.plant.u0}
+        initial |= dict.fromkeys(FACTORS, 1.0)
+        initial |= {
+            PARAMETER + name: value
+            for name, value in self.plant_parameters.items()
+            if name in changed
+        }
+        return split(initial, self.events, self.dt, self.samples)
+
+    def brief(self) -> "Brief":
+        """Return all that controllers are told. Of the events, that is two ranges at most."""
+        from bppid.tuning.brief import make_brief
+
+        told, pieces = self.training, self.pieces()
+        # Rounding to a step q adds an error that is uniform over q, with variance q^2 / 12.
+        true_noise = math.hypot(self.noise, self.quantisation / math.sqrt(12))
+        with located(self.source):
+            return make_brief(
+                self.plant,
+                dt=self.dt,
+                setpoints=told.setpoints or span(pieces["setpoint"]),
+                loads=told.loads or span(pieces["load"]),
+                noise=true_noise if told.noise is None else told.noise,
+                effort_weight=self.effort_weight,
+                seed=told.seed,
+            )

@@ -1,0 +1,87 @@
+"""The keys of a scenario other than its plant, which files and Python objects share."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator
+
+from bppid.kinds import DEFAULT_KINDS, Kind, as_kind
+from bppid.scenario.events import Event
+from bppid.schema import BadKey, Table, show
+
+MAX_EVENTS = 10_000
+MAX_CONTROLLERS = 32
+
+
+def _lowest_first(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise BadKey((), f"is {show(list(ends))}, but must be [lowest, highest].\nSwap the two.")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_lowest_first)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+AnyKind = Annotated[SerializeAsAny[Kind], BeforeValidator(as_kind)]
+
+
+class Training(Table):
+    """What every tuned controller is told to expect."""
+
+    setpoints: Range | None = Field(
+        None, description="The [lowest, highest] setpoint. By default, those in the run."
+    )
+    loads: Range | None = Field(
+        None, description="The [lowest, highest] load. By default, those in the run."
+    )
+    noise: float | None = Field(
+        None, ge=0, description="The sensor's standard deviation. By default, the true one."
+    )
+    seed: Seed = Field(0, description="The seed of training and tuning.")
+
+
+class Settings(Table):
+    """A scenario but for its plant."""
+
+    name: str = Field("scenario", min_length=1, description="A short name. By default, the file's.")
+    title: str = Field("", description="The heading of plots and reports. By default, the name.")
+    description: str = Field("", description="The situation, in a sentence.")
+    dt: float | None = Field(
+        None, gt=0, description="The time between samples. By default, what the plant suggests."
+    )
+    duration: float = Field(gt=0, description="The length of the run, in the plant's unit of time.")
+    seed: Seed = Field(0, description="The seed of the run's noise.")
+    noise: float = Field(0.0, ge=0, description="The sensor's standard deviation, in units of y.")
+    quantisation: float = Field(0.0, ge=0, description="The sensor's resolution, in units of y.")
+    effort_weight: float | None = Field(
+        None, ge=0, description="The weight of TV in the cost. By default, dt x |step gain|."
+    )
+    training: Training = Field(Training(), description="What controllers are told to expect.")
+    events: tuple[Event, ...] = Field(
+        (), max_length=MAX_EVENTS, description="What happens during the run, and when."
+    )
+    controllers: tuple[AnyKind, ...] = Field(
+        (),
+        max_length=MAX_CONTROLLERS,
+        validate_default=True,
+        description=f"The controllers to compare. By default {', '.join(DEFAULT_KINDS)}.",
+    )
+
+    @field_validator("training", mode="before")
+    @classmethod
+    def _default_training(cls, training: Any) -> Any:
+        return Training() if training is None else training
+
+    @field_validator("controllers")
+    @classmethod
+    def _named_apart(cls, controllers: tuple[Kind, ...]) -> tuple[Kind, ...]:
+        """Fill in the defaults. Names become file names, which may ignore letter case."""
+        seen: dict[str, int] = {}
+        for index, controller in enumerate(controllers):
+            first = seen.setdefault(controller.label.casefold(), index)
+            if first != index:
+                raise BadKey(
+                    (index, "name"),
+                    f"is {show(controller.label)}, and controllers[{first}] is already called "
+                    f"{show(controllers[first].label)}.\n"
+                    "Give each a name that differs in more than letter case.",
+                )
+        return controllers or tuple(as_kind(kind) for kind in DEFAULT_KINDS)
