@@ -1,0 +1,102 @@
+"""`State`: named float64 and int64 arrays that NumPy and compiled code both see.
+
+A subclass declares its fields by annotation: `float`, `int`, `Lanes`, a named tuple of
+`Lanes`, an `Array` of any of those with one or two indices, or another `State`. NumPy owns
+the memory. The kernel gets one pointer to a directory of the fields, so it never allocates,
+and a call from Python costs the same however many fields there are.
+"""
+
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from bppid.kernel.lanes import Lanes
+
+_Item = TypeVar("_Item")
+_ALIGNMENT = 64
+
+
+class Array(np.ndarray, Generic[_Item]):
+    """Annotation of a field indexed as [i] or [i, j]. Compiled code checks no bounds."""
+
+
+class Zeros:
+    """The initial value of an `Array` field: this many items, all zero."""
+
+    def __init__(self, *shape: int) -> None:
+        self.shape = shape
+
+
+class Field(NamedTuple):
+    slot: int
+    item: Any
+    is_array: bool
+
+
+@cache
+def fields(state_class: type) -> dict[str, Field]:
+    """Return the fields that a State subclass declares."""
+    hints = get_type_hints(state_class, include_extras=True)
+    return {
+        name: Field(slot, get_args(hint)[0], True)
+        if get_origin(hint) is Array
+        else Field(slot, hint, False)
+        for slot, (name, hint) in enumerate(hints.items())
+    }
+
+
+def is_state(item: Any) -> bool:
+    return isinstance(item, type) and issubclass(item, State)
+
+
+class State:
+    """Memory for the kernel, with `width` lanes. Fields that are not given start at zero.
+
+    In Python a field is a NumPy array whose last axis is the lanes, and a named tuple is a
+    structured array. Assigning to a field writes into it. An array of floats or ints given
+    to the constructor is shared, not copied.
+    """
+
+    def __init__(self, width: int, **values: Any) -> None:
+        declared = fields(type(self))
+        directory = np.zeros((len(declared), 3), np.int64)  # address, rows, columns
+        vars(self).update(width=width, directory=directory, address=directory.ctypes.data)
+        for name, field in declared.items():
+            value = values.pop(name, None)
+            if is_state(field.item):
+                vars(self)[name] = value
+                directory[field.slot, 0] = value.address
+                continue
+            array, shape = _allocate(field, value, width)
+            vars(self)[name] = array
+            directory[field.slot] = (array.ctypes.data, *shape, 1, 1)[:3]
+        if values:
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name][...] = value
+
+
+def _allocate(field: Field, value: Any, width: int) -> tuple[np.ndarray, tuple[int, ...]]:
+    if field.item in (float, int):
+        dtype = np.dtype(np.float64 if field.item is float else np.int64)
+    elif field.item == Lanes:
+        dtype = np.dtype((np.float64, (width,)))
+    else:
+        dtype = np.dtype([(name, np.float64, (width,)) for name in field.item._fields])
+
+    if not field.is_array:
+        shape: tuple[int, ...] = ()
+    elif value is None or isinstance(value, Zeros):
+        shape, value = (value.shape if value else (0,)), None
+    else:
+        array = np.ascontiguousarray(value, dtype)
+        return array, array.shape
+
+    count = int(np.prod(shape))
+    memory = np.zeros(count * dtype.itemsize + _ALIGNMENT, np.uint8)
+    array = np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _ALIGNMENT)
+    if value is not None:
+        array[...] = value
+    return array, shape
