@@ -51,10 +51,10 @@ def write_all(
     return targets
 
 
-def write_file(path: str | Path, data: Content) -> Path:
+def write_file(path: str | Path, data: Content, *, inputs: Iterable[Path] = ()) -> Path:
     """Write one file whole or not at all, as `write_all` does, and return its path."""
     path = Path(path)
-    return write_all(path.parent, {path.name: data})[0]
+    return write_all(path.parent, {path.name: data}, inputs=inputs)[0]
 
 
 def _check_targets(folder: Path, targets: list[Path], inputs: list[Path]) -> None:

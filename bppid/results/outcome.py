@@ -6,11 +6,14 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
+if TYPE_CHECKING:
     from bppid.gains import Tuning
     from bppid.tuning.frequency import Margins
+
+GAINS = ("kp", "ki", "kd")
+TWIN_FACTORS = ("gain", "speed", "delay")
 
 
 class Saveable(Protocol):
@@ -78,3 +81,9 @@ class Outcome:
     def cost(self, effort_weight: float) -> float:
         """Return IAE + effort_weight x TV, which is infinite for a diverged loop."""
         return math.inf if self.diverged else self.iae + effort_weight * self.tv
+
+
+def finite_part(values: np.ndarray) -> np.ndarray:
+    """Return a trace up to its first sample that is not finite."""
+    finite = np.isfinite(values)
+    return values if finite.all() else values[: np.argmin(finite)]

@@ -1,0 +1,164 @@
+"""The `bppid` command. Each command imports what it needs, so that `--help` is instant."""
+
+import io
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from bppid.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    name="bppid",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Format(StrEnum):
+    """A file format for figures."""
+
+    png = "png"
+    svg = "svg"
+    pdf = "pdf"
+
+
+def main() -> None:
+    """Run the command line. Bad input exits with 2 and one message, and Ctrl-C with 130."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Names and units may not fit its encoding.
+    try:
+        app(prog_name="bppid")
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bppid {version('bppid')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Simulate PID control tuned online by a back-propagation network, against fixed PID.
+
+    Start with: bppid run oven
+    """
+
+
+@app.command()
+def run(
+    file_or_name: Annotated[
+        str, typer.Argument(help="A scenario file, or the name of a shipped scenario.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. By default, out/NAME.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The seed of the run's noise.")
+    ] = None,
+    formats: Annotated[
+        list[Format] | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="A figure format besides PNG. May be repeated."
+        ),
+    ] = None,
+) -> None:
+    """Run a scenario, and write its plots, report and tables."""
+    from rich.console import Console
+
+    from bppid import progress
+    from bppid.display import showing_progress
+    from bppid.scenario.files import load_scenario
+    from bppid.schema import located
+
+    folder = out or Path("out", Path(file_or_name).stem)
+    scenario = load_scenario(file_or_name)
+    if seed is not None:
+        with located("--seed"):
+            scenario = scenario.replace(seed=seed)
+    _check_writable(folder)
+
+    with showing_progress(Console(stderr=True)):
+        progress.report("Starting")
+        from bppid import simulation
+        from bppid.results.terminal import print_result
+
+        with located(scenario.source):
+            result = simulation.run(scenario)
+        progress.report("Writing results")
+        wanted = dict.fromkeys([Format.png, *(formats or [])])
+        result.save(folder, formats=tuple(each.value for each in wanted))
+    print_result(result, Console())
+    print(f"\nPlot:   {folder / 'response.png'}\nReport: {folder / 'report.html'}")
+
+
+@app.command("list")
+def list_library() -> None:
+    """List the shipped plants and scenarios."""
+    from rich.console import Console
+
+    from bppid.display import print_listing
+    from bppid.library import shipped, summary
+
+    console = Console()
+    plants = {name: summary(path) for name, path in shipped("plants").items()}
+    scenarios = {name: summary(path) for name, path in shipped("scenarios").items()}
+    print_listing(console, "Plants: bppid new --plant NAME", plants)
+    console.print()
+    print_listing(console, "Scenarios: bppid run NAME", scenarios)
+
+
+@app.command()
+def new(
+    file: Annotated[Path, typer.Argument(help="The file to create.")] = Path("scenario.toml"),
+    plant: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A shipped plant or a plant file. By default, a transfer function to edit.",
+        ),
+    ] = None,
+) -> None:
+    """Write a commented scenario that runs as it is."""
+    import shlex
+
+    from bppid.outputs import write_file
+    from bppid.scenario.template import template
+
+    if os.path.lexists(file):
+        raise InputError(f"{file}: already exists, and is left as it is.\nGive another file name.")
+    write_file(file, template(plant, file.parent).encode())
+    print(f"Wrote {file}. Edit it, or run it as it is:\n\n    bppid run {shlex.quote(str(file))}")
+
+
+def _check_writable(folder: Path) -> None:
+    """Refuse an unusable output folder before the long work, leaving nothing behind."""
+    target = Path(os.path.abspath(folder))
+    existing = next(path for path in (target, *target.parents) if os.path.lexists(path))
+    try:
+        with TemporaryDirectory(prefix=".bppid-", dir=existing) as trial:
+            Path(trial, target.relative_to(existing)).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write the output here ({error.strerror}).\n"
+            "Give --out a folder that you can write to."
+        ) from None

@@ -1,0 +1,1 @@
+"""Figures, drawn without pyplot and without changing any Matplotlib setting."""

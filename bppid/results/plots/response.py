@@ -1,0 +1,58 @@
+"""The figures of a whole run: the response, and the twin against the truth."""
+
+from operator import attrgetter
+
+from bppid.results.outcome import GAINS, TWIN_FACTORS
+from bppid.results.plots.figure import Plot
+from bppid.results.plots.marks import clearance, event_labels, mark_events
+from bppid.results.plots.panels import Sheet, label_panel
+from bppid.results.plots.scales import scale_gains
+from bppid.results.plots.styles import SETPOINT
+from bppid.results.record import Record
+from bppid.results.text import gain_units, one_line
+
+OUTPUT_HEIGHT, EFFORT_HEIGHT, GAIN_HEIGHT = 2.4, 1.35, 0.85  # inches
+
+
+def plot_response(record: Record) -> Plot:
+    """Draw output against setpoint, u and, unless every loop is open, the three gains."""
+    sheet, labels = Sheet(record), event_labels(record)
+    gains = GAINS if any(outcome.kind != "manual" for outcome in record.outcomes) else ()
+    heights = [OUTPUT_HEIGHT, EFFORT_HEIGHT, *(GAIN_HEIGHT for _ in gains)]
+    figure, panels = sheet.lay_out(record.scenario.title, heights, clearance=clearance(labels))
+    sheet.draw_output(panels[0])
+    sheet.draw_effort(panels[1])
+    units = gain_units(record.scenario.plant)
+    for gain, panel in zip(gains, panels[2:], strict=True):
+        traces = sheet.traces(attrgetter(gain))
+        for outcome, trace in traces.items():
+            sheet.draw(panel, outcome, trace)
+        scale_gains(panel, [values for _, values in traces.values()])
+        label_panel(panel, gain.capitalize(), units[gain])
+    mark_events(record, panels, labels)
+    return figure
+
+
+def plot_twin(record: Record) -> Plot:
+    """Draw each twin's gain, speed and delay against the plant's, as factors on the model."""
+    sheet, labels = Sheet(record), event_labels(record)
+    twinned = [outcome for outcome in record.outcomes if outcome.twin]
+    factors = [name for name in TWIN_FACTORS if any(name in outcome.twin for outcome in twinned)]
+    legend = {f"twin of {one_line(o.name)}": sheet.styles[o.name] for o in twinned}
+    figure, panels = sheet.lay_out(
+        "The plant, as factors on the model",
+        [GAIN_HEIGHT] * len(factors),
+        legend | {"truth": SETPOINT},
+        clearance(labels),
+    )
+    for name, panel in zip(factors, panels, strict=True):
+        panel.plot(*sheet.trace(getattr(record.signals, name)), **SETPOINT)
+        for outcome in twinned:
+            if name in outcome.twin:
+                sheet.draw(panel, outcome, sheet.trace(outcome.twin[name]))
+        low, high = panel.get_ylim()
+        panel.set_ylim(min(low, 0.8), max(high, 1.2))
+        panel.locator_params(axis="y", nbins=4)
+        label_panel(panel, name.capitalize(), "")
+    mark_events(record, panels, labels)
+    return figure

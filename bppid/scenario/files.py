@@ -1,0 +1,61 @@
+"""Reading a scenario from a TOML file."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field
+
+from bppid.errors import InputError, suggest
+from bppid.library import shipped
+from bppid.model.files import PlantTable
+from bppid.scenario.scenario import Scenario
+from bppid.scenario.settings import Settings
+from bppid.schema import located, read_toml, validate
+
+
+class ScenarioFile(Settings):
+    """The keys of a scenario file."""
+
+    plant: PlantTable = Field(
+        description='A [plant] table with num and den, or use = "NAME", or file = "PATH".'
+    )
+
+
+def load_scenario(path_or_name: str | Path) -> Scenario:
+    """Return the scenario in a TOML file, or the shipped one of that name.
+
+    A file of that name comes before a shipped scenario. A plant file that the scenario names is
+    looked for beside the scenario.
+
+    Raises
+    ------
+    InputError
+        If the file is missing or wrong. The message names the file, the key and the remedy.
+
+    Examples
+    --------
+    >>> load_scenario("oven").name
+    'oven'
+    """
+    path = _find(path_or_name)
+    table = validate(ScenarioFile, {"name": path.stem} | read_toml(path), path)
+    with located(path):
+        plant = table.plant.build(path.parent)
+        return Scenario(**dict(table) | {"plant": plant, "source": str(path)})
+
+
+def _find(path_or_name: str | Path) -> Path:
+    if not isinstance(path_or_name, str | os.PathLike):
+        raise InputError(
+            f"The scenario is a {type(path_or_name).__name__}.\n"
+            "Give a bppid.Scenario, the path of a scenario file, or the name of a shipped one."
+        )
+    path, names = Path(path_or_name), shipped("scenarios")
+    if str(path) in names and not os.path.isfile(path):
+        return names[str(path)]
+    if os.path.exists(path):
+        return path
+    beside = {str(each): each for each in path.parent.glob("*.toml")}
+    raise InputError(
+        f"{path}: is neither a file nor a shipped scenario.\n{suggest(str(path), names | beside)}"
+    )
