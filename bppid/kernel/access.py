@@ -121,7 +121,9 @@ class _ArrayTyping(AbstractTemplate):
             return None
         if not rest:
             return types.int64(array)
-        index = types.UniTuple(types.int64, 2) if isinstance(rest[0], types.BaseTuple) else types.int64
+        index = (
+            types.UniTuple(types.int64, 2) if isinstance(rest[0], types.BaseTuple) else types.int64
+        )
         return array.item(array, index) if len(rest) == 1 else types.none(array, index, array.item)
 
 

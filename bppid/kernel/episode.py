@@ -5,7 +5,6 @@ from typing import NamedTuple
 from bppid.kernel.compiler import Driver, equation
 from bppid.kernel.functions import clip, half_wave, normal, uniform
 from bppid.kernel.lanes import Lanes, floor, maximum, multiply_add, sqrt, total, where
-from bppid.kernel.network import BLOCK
 from bppid.kernel.neural import (
     NeuralPid,
     gains_adjoint,
@@ -138,8 +137,15 @@ def backpropagate(episode: Episode, plant: Process, law: NeuralPid) -> None:
     zero = 0.0 * plant.gain
     d_pid = Pid(zero, zero, zero, zero, zero)
     for k in range(episode.samples - 1, -1, -1):
-        old, new, error, load = episode.pids[k], episode.pids[k + 1], episode.errors[k], episode.loads[k]
-        d_move = episode.effort_weight * (new.u - old.u) / _size(new.u - old.u, episode.effort_rounding)
+        old, new, error, load = (
+            episode.pids[k],
+            episode.pids[k + 1],
+            episode.errors[k],
+            episode.loads[k],
+        )
+        d_move = (
+            episode.effort_weight * (new.u - old.u) / _size(new.u - old.u, episode.effort_rounding)
+        )
         if not plant.is_linear:
             _recall(episode, plant, k)
         d_u = d_pid.u + d_move + advance_adjoint(plant, k, load)
@@ -148,7 +154,9 @@ def backpropagate(episode: Episode, plant: Process, law: NeuralPid) -> None:
         d_pid = Pid(d_old.r, d_old.y, d_old.slope, d_old.u - d_move, d_old.pending)
         if not plant.is_linear:
             _recall(episode, plant, k)
-        measure_adjoint(plant, k, load, d_y - plant.dt * error / _size(error, episode.error_rounding))
+        measure_adjoint(
+            plant, k, load, d_y - plant.dt * error / _size(error, episode.error_rounding)
+        )
 
 
 class Rest(State):

@@ -100,7 +100,9 @@ def backward(net: Layers, weights: Array[Any], row: int, lowest: int) -> None:
         for i in range(fan_in):
             value = 0.0
             for j in range(fan_out):
-                value = multiply_add(weights[weight + j * fan_in + i], deltas[slot, first + j], value)
+                value = multiply_add(
+                    weights[weight + j * fan_in + i], deltas[slot, first + j], value
+                )
             deltas[slot, first - fan_in + i] = value
         first -= fan_in
 

@@ -8,9 +8,9 @@ a network whose output layer is zero gives the starting PID.
 
 import math
 
-from bppid.kernel.compiler import Driver, equation, routine
+from bppid.kernel.compiler import equation, routine
 from bppid.kernel.functions import clip, exp
-from bppid.kernel.lanes import Lanes, copysign, total
+from bppid.kernel.lanes import Lanes, copysign
 from bppid.kernel.network import BLOCK, Layers, accumulate, backward, forward
 from bppid.kernel.pid import (
     Actuator,

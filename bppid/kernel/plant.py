@@ -70,6 +70,11 @@ def command(plant: Process, k: int, u: Lanes) -> None:
 
 
 @equation
+def _time(plant: Process, k: int) -> Lanes:
+    return plant.start_time + max(k, 0) * plant.dt
+
+
+@equation
 def _drive(plant: Process, k: int, load: Lanes, older: Lanes) -> Lanes:
     """Return v - u0 for the command that arrives in sample k, or for the one before it."""
     return plant.gain * (from_ring(plant.commands, k - plant.whole - older) - plant.u0 + load)
@@ -87,7 +92,7 @@ def measure(plant: Process, k: int, load: Lanes) -> Lanes:
     drive = _drive(plant, k, load, _measures_older(plant)) if plant.feedthrough else 0.0
     if plant.is_linear:
         return plant.y0 + linear_output(plant.linear, plant.x, drive)
-    t = plant.start_time + k * plant.dt
+    t = _time(plant, k)
     return nonlinear_output(plant.nonlinear, plant.x, plant.u0 + drive, t)
 
 
@@ -122,7 +127,7 @@ def advance(plant: Process, k: int, load: Lanes) -> None:
     if plant.is_linear:
         linear_advance(plant.linear, plant.x, old, new)
     else:
-        v, t = plant.u0 + new + plant.fraction * (old - new), plant.start_time + k * plant.dt
+        v, t = plant.u0 + new + plant.fraction * (old - new), _time(plant, k)
         fixed_advance(plant.nonlinear, plant.x, v, t, plant.dt, plant.speed)
 
 
@@ -156,7 +161,7 @@ def advance_exactly(plant: Process, k: int, load: Lanes) -> None:
         advance(plant, k, load)
         return
     old, new = _drives(plant, k, load)
-    t, dt, early = plant.start_time + k * plant.dt, plant.dt, plant.fraction
+    t, dt, early = _time(plant, k), plant.dt, plant.fraction
     dynamics, x, speed = plant.nonlinear, plant.x, plant.speed
     adaptive_advance(dynamics, x, plant.u0 + old, t, dt, speed, early)
     adaptive_advance(dynamics, x, plant.u0 + new, t + early * dt, dt, speed, 1.0 - early)

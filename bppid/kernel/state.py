@@ -6,6 +6,7 @@ the memory. The kernel gets one pointer to a directory of the fields, so it neve
 and a call from Python costs the same however many fields there are.
 """
 
+import math
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -53,9 +54,9 @@ def is_state(item: Any) -> bool:
 class State:
     """Memory for the kernel, with `width` lanes. Fields that are not given start at zero.
 
-    In Python a field is a NumPy array whose last axis is the lanes, and a named tuple is a
-    structured array. Assigning to a field writes into it. An array of floats or ints given
-    to the constructor is shared, not copied.
+    In Python a field is a NumPy array whose last axis is the lanes, after an axis for the
+    members of a named tuple. Assigning to a field writes into it. An array of floats or ints
+    given to the constructor is shared, not copied.
     """
 
     def __init__(self, width: int, **values: Any) -> None:
@@ -65,38 +66,35 @@ class State:
         for name, field in declared.items():
             value = values.pop(name, None)
             if is_state(field.item):
-                vars(self)[name] = value
+                vars(self)[name] = value = value or field.item(width)
                 directory[field.slot, 0] = value.address
                 continue
-            array, shape = _allocate(field, value, width)
+            if field.is_array and not isinstance(value, Zeros | None):
+                array = np.ascontiguousarray(value, field.item)
+                shape = array.shape
+            else:
+                shape = (value or Zeros(0)).shape if field.is_array else ()
+                array = _aligned_zeros(shape, field.item, width)
             vars(self)[name] = array
             directory[field.slot] = (array.ctypes.data, *shape, 1, 1)[:3]
+            if not field.is_array and value is not None:
+                setattr(self, name, value)
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}.")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        vars(self)[name][...] = value
+        if isinstance(value, tuple):
+            for member, part in zip(vars(self)[name], value, strict=True):
+                member[...] = part
+        else:
+            vars(self)[name][...] = value
 
 
-def _allocate(field: Field, value: Any, width: int) -> tuple[np.ndarray, tuple[int, ...]]:
-    if field.item in (float, int):
-        dtype = np.dtype(np.float64 if field.item is float else np.int64)
-    elif field.item == Lanes:
-        dtype = np.dtype((np.float64, (width,)))
-    else:
-        dtype = np.dtype([(name, np.float64, (width,)) for name in field.item._fields])
-
-    if not field.is_array:
-        shape: tuple[int, ...] = ()
-    elif value is None or isinstance(value, Zeros):
-        shape, value = (value.shape if value else (0,)), None
-    else:
-        array = np.ascontiguousarray(value, dtype)
-        return array, array.shape
-
-    count = int(np.prod(shape))
-    memory = np.zeros(count * dtype.itemsize + _ALIGNMENT, np.uint8)
-    array = np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _ALIGNMENT)
-    if value is not None:
-        array[...] = value
-    return array, shape
+def _aligned_zeros(shape: tuple[int, ...], item: Any, width: int) -> np.ndarray:
+    if item == Lanes:
+        shape += (width,)
+    elif item not in (float, int):
+        shape += (len(item._fields), width)
+    memory = np.zeros(8 * math.prod(shape) + _ALIGNMENT, np.uint8)
+    dtype = np.int64 if item is int else np.float64
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _ALIGNMENT)

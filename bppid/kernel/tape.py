@@ -61,31 +61,38 @@ def load_tape(tape: Tape, parameters: ArrayLike, width: int, rows: int = 1) -> P
 
 
 def load_function(
-    function: Callable[..., Any], states: int, results: int, parameters: ArrayLike, width: int
-) -> tuple[Program, list[BaseException]]:
-    """Return a program that calls `function` back, and the list that collects its exceptions.
+    function: Callable[..., Any],
+    states: int,
+    results: int,
+    parameters: np.ndarray,
+    width: int,
+    rows: int,
+    raised: list[BaseException],
+) -> Program:
+    """Return a program that calls a Python function of (t, x, u, parameters) back.
 
-    An exception cannot cross compiled code, so the call gives NaN instead.
+    An exception cannot cross compiled code, so the results become NaN and it goes in `raised`.
     """
-    first_result = FIRST_STATE + states + np.size(parameters)
+    first_parameter = FIRST_STATE + states
+    first_result = first_parameter + len(parameters)
     outputs = tuple(range(first_result, first_result + results))
-    program = load_tape(Tape(states, np.size(parameters), (), (), outputs), parameters, width)
-    lanes, first_parameter = program.registers[0].T, int(program.first_parameter)
-    raised: list[BaseException] = []
+    program = load_tape(Tape(states, len(parameters), (), (), outputs), parameters, width, rows)
+    registers = program.registers
 
     def fill(row: int) -> None:
-        for values in lanes:
+        for values in registers[row].T:
             x, p = values[FIRST_STATE:first_parameter], values[first_parameter:first_result]
             try:
-                values[first_result:] = function(values[TIME], x.copy(), values[INPUT], p)
+                values[first_result:] = (
+                    np.nan if raised else function(values[TIME], x.copy(), values[INPUT], p)
+                )
             except BaseException as error:
                 raised.append(error)
-                del raised[1:-1]
                 values[first_result:] = np.nan
 
     vars(program)["function"] = pointer = ctypes.CFUNCTYPE(None, ctypes.c_int64)(fill)
     program.callback = ctypes.cast(pointer, ctypes.c_void_p).value or 0
-    return program, raised
+    return program
 
 
 @routine
@@ -158,9 +165,9 @@ def evaluate_adjoint(program: Program, row: int) -> None:
         elif op == Op.POWER:
             d_a = where(a == 0.0, 0.0, d * b * value / a)
             d_b = where(a > 0.0, d * value * log(a), 0.0)
-        elif op == Op.MINIMUM or op == Op.MAXIMUM:  # noqa: SIM109 (Numba needs plain tests)
-            d_a = where(value == a, d, 0.0)
-            d_b = d - d_a
+        elif op == Op.MINIMUM or op == Op.MAXIMUM:
+            # A tie goes to both, so that a plant resting on a clip still has its slope.
+            d_a, d_b = where(value == a, d, 0.0), where(value == b, d, 0.0)
         elif op == Op.SELECT:
             d_b = where(a, d, 0.0)
             adjoints[code[i, _C]] += d - d_b
@@ -190,6 +197,11 @@ def _evaluate_once(program: Program) -> None:
     evaluate(program, 0)
 
 
+@Driver
+def _differentiate_once(program: Program) -> None:
+    evaluate_adjoint(program, 0)
+
+
 class TapeFunction:
     """A tape as a Python function of (t, x, u, parameters), returning an array."""
 
@@ -205,3 +217,15 @@ class TapeFunction:
         registers[self._states], registers[self._parameters] = x, parameters
         _evaluate_once(self._program)
         return registers[self._program.results]
+
+    def slopes(self, t: float, x: ArrayLike, u: float, parameters: ArrayLike) -> np.ndarray:
+        """Return a row for each result: its derivatives by each state, and then by u."""
+        self(t, x, u, parameters)
+        adjoints = self._program.adjoints[:, 0]
+        rows = np.empty((len(self._program.results), self._states.stop - FIRST_STATE + 1))
+        for row, result in zip(rows, self._program.results, strict=True):
+            adjoints[:] = 0.0
+            adjoints[result] = 1.0
+            _differentiate_once(self._program)
+            row[:-1], row[-1] = adjoints[self._states], adjoints[INPUT]
+        return rows

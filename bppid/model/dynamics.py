@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bppid.errors import InputError
 from bppid.kernel.program import Tape
+
+if TYPE_CHECKING:
+    from bppid.kernel.tape import TapeFunction
 
 Array = NDArray[np.float64]
 
@@ -62,6 +66,13 @@ class Nonlinear:
 
         update, outputs = map(TapeFunction, tapes)
         return cls(x0, parameters, update, lambda t, x, u, p: float(outputs(t, x, u, p)[0]), tapes)
+
+    @cached_property
+    def tape_functions(self) -> list["TapeFunction"]:
+        """The tapes as functions that also give their slopes; none if there are no tapes."""
+        from bppid.kernel.tape import TapeFunction
+
+        return [TapeFunction(tape) for tape in self.tapes or ()]
 
     @property
     def p(self) -> Array:

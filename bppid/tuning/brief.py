@@ -86,8 +86,11 @@ def make_brief(
         raise InputError(f"plant is a {type(plant).__name__}. Wrap it: bppid.Plant(system).")
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
-    dt = _amount("dt", dt, may_be_zero=False)
-    noise, effort_weight = _amount("noise", noise), _amount("effort_weight", effort_weight)
+    dt = check_amount("dt", dt, may_be_zero=False)
+    noise, effort_weight = (
+        check_amount("noise", noise),
+        check_amount("effort_weight", effort_weight),
+    )
     setpoints, loads = _range("setpoints", setpoints) or plant.setpoints, _range("loads", loads)
 
     start = start_point(plant)
@@ -129,7 +132,8 @@ def _is_finite(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
 
 
-def _amount(name: str, value: Any, may_be_zero: bool = True) -> float | None:
+def check_amount(name: str, value: Any, may_be_zero: bool = True) -> float | None:
+    """Return an optional setting as a float. It must be finite, and not negative."""
     if value is None:
         return None
     if not _is_finite(value) or value < 0 or (value == 0 and not may_be_zero):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from bppid.model.dynamics import Linear
-from bppid.tuning.sampling import balance
+from bppid.model.realisation import balance
 
 NEGLIGIBLE = 1e-10  # relative to the size of the equations, this is rounding
 

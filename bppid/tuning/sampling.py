@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.linalg.lapack import dgebal
 
 from bppid.model.dynamics import Linear
 from bppid.model.plant import Plant
+from bppid.model.realisation import balance
 
 SNAP = 1e-9  # samples: a delay this near a whole number is that number
 
@@ -87,11 +87,3 @@ def advance(linear: Linear, span: float, discrete: bool = False) -> tuple[np.nda
     else:
         moved = expm(joint * span)
     return moved[:order, :order] * scales[:, None] / scales, moved[:order, order] * scales * u_scale
-
-
-def balance(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the matrix for states x / scales, whose rows and columns are alike, and the scales."""
-    if not a.size:
-        return a, np.ones(0)
-    balanced, _, _, scales, _ = dgebal(a, scale=1, permute=0)
-    return balanced, scales

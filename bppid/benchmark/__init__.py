@@ -1,0 +1,1 @@
+"""The plants and protocol by which control quality is measured."""

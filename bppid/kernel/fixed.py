@@ -1,0 +1,38 @@
+"""Controllers that do not learn: the fixed PID and the open loop."""
+
+import math
+
+from bppid.kernel.functions import clip
+from bppid.kernel.lanes import Lanes
+from bppid.kernel.loop import Action, acts_for
+from bppid.kernel.pid import Actuator, Gains, Pid, at_rest, filtered_slope, pid_step, reach
+from bppid.kernel.state import Array, State
+
+
+class FixedPid(State):
+    actuator: Actuator
+    gains: Gains
+    pid: Pid  # only its u need be given
+
+
+@acts_for(FixedPid)
+def _fixed_pid(controller: FixedPid, k: int, r: Lanes, y: Lanes) -> Action:
+    gains, actuator = controller.gains, controller.actuator
+    old = controller.pid if k else at_rest(y, controller.pid.u)
+    slope = filtered_slope(old, gains.tf, actuator.dt, y)
+    new = controller.pid = pid_step(old, gains, actuator, r, y, slope)
+    return Action(new.u, gains.kp, gains.ki, gains.kd)
+
+
+class OpenLoop(State):
+    actuator: Actuator
+    inputs: Array[float]
+    u: Lanes
+
+
+@acts_for(OpenLoop)
+def _open_loop(controller: OpenLoop, k: int, r: Lanes, y: Lanes) -> Action:
+    low, high = reach(controller.actuator, controller.u)
+    u = controller.u = clip(controller.inputs[k], low, high)
+    none = u * math.nan
+    return Action(u, none, none, none)

@@ -1,0 +1,126 @@
+"""The closed loop: one run in each lane, with its noise and its totals."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from bppid.kernel.compiler import Driver, equation
+from bppid.kernel.functions import normal
+from bppid.kernel.lanes import Lanes, floor, minimum, total, where
+from bppid.kernel.plant import Process, advance_exactly, command, measure, retime
+from bppid.kernel.state import Array, State
+
+
+class Action(NamedTuple):
+    """What a controller does at one sample, with the continuous parallel gains that it used."""
+
+    u: Lanes
+    kp: Lanes
+    ki: Lanes
+    kd: Lanes
+
+
+class Sample(NamedTuple):
+    output: Lanes
+    measurement: Lanes
+    u: Lanes
+    kp: Lanes
+    ki: Lanes
+    kd: Lanes
+
+
+class Totals(NamedTuple):
+    iae: Lanes
+    ise: Lanes
+    itae: Lanes
+    tv: Lanes
+
+
+class Run(State):
+    """A scenario's signals, one value a sample, and what the loop made of them."""
+
+    setpoint: Array[float]
+    load: Array[float]
+    disturbance: Array[float]
+    gain: Array[float]
+    speed: Array[float]
+    delay: Array[float]  # a factor on `model_delay`
+    model_delay: float  # in samples
+    parameters: Array[float]  # a row for each parameter that changes
+    parameter_numbers: Array[int]
+    seed: Lanes
+    noise: float
+    quantum: float
+    bound: float  # a loop whose error passes this has diverged
+    u: Lanes
+    totals: Totals
+    diverged_at: Lanes  # a sample number, or infinity
+    trace: Array[Sample]  # may be left empty
+
+
+_ACTIONS: dict[type, Any] = {}
+
+
+def acts_for(state_class: type) -> Callable[[Any], Any]:
+    """Register a function (controller, k, r, y) -> Action as this kind of controller's step.
+
+    Its arguments are all that a controller is shown.
+    """
+    return lambda function: _ACTIONS.setdefault(state_class, equation(function))
+
+
+def _act(controller: State, k: int, r: Lanes, y: Lanes) -> Action:
+    raise TypeError("Controllers act only in compiled code.")
+
+
+@overload(_act, strict=False, jit_options={"forceinline": True})
+def _act_by_kind(controller: Any, k: Any, r: Any, y: Any) -> Any:
+    step = _ACTIONS[controller.state_class]
+    return lambda controller, k, r, y: step(controller, k, r, y)
+
+
+@equation
+def _apply_changes(run: Run, plant: Process, k: int) -> None:
+    plant.gain = run.gain[k]
+    if k == 0 or run.speed[k] != run.speed[k - 1] or run.delay[k] != run.delay[k - 1]:
+        zero = 0.0 * plant.gain
+        retime(plant, zero + run.speed[k], zero + run.delay[k] * run.model_delay)
+    for i in range(len(run.parameter_numbers)):
+        for program in (plant.nonlinear.update, plant.nonlinear.output):
+            register = program.first_parameter + run.parameter_numbers[i]
+            for row in range(len(program.registers)):
+                program.registers[row, register] = run.parameters[i, k]
+
+
+@Driver
+def simulate(run: Run, plant: Process, controller: State, start: int, stop: int) -> bool:
+    """Run samples `start` up to `stop`. Return False once every lane has diverged."""
+    iae, ise, itae, tv = run.totals
+    dt, zero = plant.dt, 0.0 * run.seed
+    for k in range(start, stop):
+        _apply_changes(run, plant, k)
+        r, load = zero + run.setpoint[k], zero + run.load[k]
+        output = measurement = measure(plant, k, load) + run.disturbance[k]
+        if run.noise:
+            measurement += run.noise * normal(run.seed, k)
+        if run.quantum:
+            measurement = run.quantum * floor(measurement / run.quantum + 0.5)
+        u, kp, ki, kd = _act(controller, k, r, measurement)
+
+        error = abs(r - output)
+        sound = (error <= run.bound) * (abs(u) < math.inf)
+        run.diverged_at = where(sound, run.diverged_at, minimum(run.diverged_at, k))
+        if not total(run.diverged_at > k):
+            return False
+        iae, ise, itae = iae + dt * error, ise + dt * error * error, itae + dt * (k * dt) * error
+        tv += abs(u - run.u)
+        run.u = u
+        if len(run.trace):
+            run.trace[k] = Sample(output, measurement, u, kp, ki, kd)
+
+        command(plant, k, u)
+        advance_exactly(plant, k, load)
+    run.totals = Totals(iae, ise, itae, tv)
+    return True

@@ -1,0 +1,176 @@
+"""Imagined episodes: what a design is tuned on. They come from its brief alone."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bppid.kernel.episode import Course, Episode, Setting, backpropagate, play
+from bppid.kernel.lanes import WIDE
+from bppid.kernel.neural import NeuralPid
+from bppid.kernel.state import Zeros
+from bppid.model.dynamics import Linear
+from bppid.tuning.assembly import model_process
+from bppid.tuning.brief import Brief, make_brief
+
+PHASES = 4  # setpoint, load, setpoint, load
+_TOKEN_SHARE = 0.02  # of its usual size, for a kind of event that is not expected
+
+
+class Spans(NamedTuple):
+    """How widely the setpoint and the load range. Neither is zero."""
+
+    setpoint: float
+    load: float
+
+
+def usual_spans(brief: Brief) -> Spans:
+    """Return the brief's spans, with any that is zero made to match the other, or the plant."""
+    setpoint, load = float(np.ptp(brief.setpoints)), float(np.ptp(brief.loads))
+    gain = abs(brief.working_gain)
+    setpoint = setpoint or load * gain or abs(brief.setpoints[0] - brief.plant.y0)
+    setpoint = setpoint or float(np.ptp(make_brief(brief.plant, dt=brief.dt).setpoints))
+    return Spans(setpoint, load or 0.5 * setpoint / gain)
+
+
+class Starts(NamedTuple):
+    """Steady states over the setpoint range, one a row."""
+
+    t: np.ndarray
+    x: np.ndarray
+    u: np.ndarray
+    y: np.ndarray
+
+
+def steady_starts(brief: Brief) -> Starts:
+    plant, dynamics = brief.plant, brief.plant.dynamics
+    if not isinstance(dynamics, Linear):
+        return Starts(
+            *(np.array([getattr(p, name) for p in brief.points]) for name in Starts._fields)
+        )
+    n = len(dynamics.b)
+    system = np.block(
+        [[dynamics.a - np.eye(n) * plant.discrete, dynamics.b[:, None]], [dynamics.c, dynamics.d]]
+    )
+    try:
+        *x_per_y, u_per_y = np.linalg.solve(system, np.eye(n + 1)[-1])
+    except np.linalg.LinAlgError:  # no input holds the output away from y0
+        x_per_y, u_per_y = [0.0] * n, math.inf
+    rise = np.interp(np.arange(0.5, 64) / 64, (0, 1), brief.setpoints) - plant.y0
+    with np.errstate(invalid="ignore"):
+        u = plant.u0 + u_per_y * rise
+    held = np.isfinite(u) & (plant.u_limits[0] <= u) & (u <= plant.u_limits[1])
+    rise, u = (rise[held], u[held]) if held.any() else (np.zeros(1), np.array([plant.u0]))
+    return Starts(np.zeros_like(u), np.outer(rise, x_per_y), u, plant.y0 + rise)
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Batches of episodes. Each array has the batch first and the lanes last."""
+
+    setting: np.ndarray
+    setpoint: np.ndarray
+    load: np.ndarray
+    disturbance: np.ndarray
+    x: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+class Plan(NamedTuple):
+    """Episodes before they are put at rest and packed: arrays of shape (batches, lanes)."""
+
+    start: np.ndarray  # rows of Starts
+    setting: Setting
+    setpoint: Course
+    load: Course
+    disturbance: Course
+
+
+def expected_plan(
+    brief: Brief, starts: Starts, phase: int, batches: int, random: np.random.Generator
+) -> Plan:
+    """Return episodes as the brief describes them: setpoint and load steps, turn about."""
+    shape, spans = (batches, WIDE), usual_spans(brief)
+
+    def levels(ends: tuple[float, float], span: float) -> np.ndarray:
+        spread = (ends[1] - ends[0]) or _TOKEN_SHARE * span
+        return np.mean(ends) + spread * (random.random((3, *shape)) - 0.5)
+
+    start = random.integers(len(starts.y), size=shape)
+    setpoints, loads = levels(brief.setpoints, spans.setpoint), levels(brief.loads, spans.load)
+    setpoints[0] = starts.y[start]
+    if brief.step_gain < 0:  # so that a mirrored plant meets mirrored loads
+        loads = 2 * np.mean(brief.loads) - loads
+    setting = Setting(
+        u=0.0,
+        start_time=starts.t[start],
+        gain=1.0,
+        speed=1.0,
+        delay=brief.plant.delay / brief.dt,
+        seed=random.integers(2**52, size=shape),
+        noise=brief.noise,
+        spike=0.0,
+        wander=0.0,
+    )
+    courses = _steps(setpoints, 0, phase), _steps(loads, phase, phase), _steps(0 * loads, 0, phase)
+    return Plan(start, setting, *courses)
+
+
+def _steps(levels: np.ndarray, first_at: int, phase: int) -> Course:
+    first, second = np.diff(levels, axis=0)
+    return Course(levels[0], first_at, first, first_at + 2 * phase, second, 1.0, 0.0, 0.0)
+
+
+def packed(plan: Plan, brief: Brief, starts: Starts) -> Episodes:
+    """Return the episodes, each starting at rest. If u cannot hold it so, the load makes it up."""
+    plant = brief.plant
+    needed = plant.u0 + (starts.u[plan.start] - plant.u0) / plan.setting.gain
+    u = np.clip(needed - plan.load.initial, *plant.u_limits)
+    parts = (
+        plan.setting._replace(u=u),
+        plan.setpoint,
+        plan.load._replace(initial=needed - u),
+        plan.disturbance,
+    )
+    arrays = (np.stack(np.broadcast_arrays(u, *part)[1:], axis=1) for part in parts)
+    return Episodes(*arrays, x=starts.x[plan.start].swapaxes(1, 2))
+
+
+class Stage:
+    """The model, and room to play one batch of episodes on it and to backpropagate."""
+
+    def __init__(self, brief: Brief, phase: int, longest_delay: float) -> None:
+        self.samples = PHASES * phase
+        self.plant = model_process(
+            brief.plant, brief.points, brief.dt, WIDE, memory=self.samples + longest_delay
+        )
+        spans, order = usual_spans(brief), len(self.plant.x)
+        self.episode = Episode(
+            WIDE,
+            samples=self.samples,
+            effort_weight=brief.effort_weight,
+            error_rounding=2e-4 * min(spans.setpoint, spans.load * abs(brief.working_gain)),
+            effort_rounding=5e-5 * min(spans.load, spans.setpoint / abs(brief.working_gain)),
+            x=Zeros(1 if self.plant.is_linear else self.samples, order),
+            pids=Zeros(self.samples + 1),
+            loads=Zeros(self.samples),
+            errors=Zeros(self.samples),
+        )
+
+    def play(self, law: NeuralPid, episodes: Episodes, batch: int) -> np.ndarray:
+        """Return the cost of each episode in a batch. It is not finite if the loop blew up."""
+        episode = self.episode
+        episode.setting, episode.setpoint = episodes.setting[batch], episodes.setpoint[batch]
+        episode.load, episode.disturbance = episodes.load[batch], episodes.disturbance[batch]
+        episode.x[0] = episodes.x[batch]
+        play(episode, self.plant, law)
+        return episode.cost.copy()
+
+    def backpropagate(self, law: NeuralPid) -> None:
+        """Leave the gradient of each cost just played in the law's d_weights and d_base."""
+        self.plant.d_x = self.plant.d_arriving = 0.0
+        law.d_weights = law.d_base = law.senses.d_means = 0.0
+        backpropagate(self.episode, self.plant, law)
