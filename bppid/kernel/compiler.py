@@ -1,4 +1,4 @@
-"""Decorators for compiled code: `equation` and `routine` inside the kernel, `Driver` at its edge."""
+"""Decorators that compile: `equation` and `routine` inside the kernel, `Driver` at its edge."""
 
 import hashlib
 from collections.abc import Callable

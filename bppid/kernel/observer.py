@@ -156,7 +156,7 @@ def _judge(observer: Observer, stop: int) -> None:
     stride, span = observer.stride, observer.lead_in + len(bins) * observer.stride
     _observe(observer, stop - span, stop, 0.0, False, innovations)
     _observe(observer, stop - span, stop, observer.probe, False, signature)
-    signature_energy = 0.0
+    signature_energy = 0.0 * observer.plant.gain
     for j in range(span):
         signature[j] -= innovations[j]
     # Replace each with its sum over the last `stride` samples, through running totals.

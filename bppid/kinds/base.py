@@ -1,25 +1,11 @@
-"""What every kind of controller has, and the settings that several share."""
+"""What every kind of controller has."""
 
-from typing import Annotated
-
+import numpy as np
 from pydantic import Field, field_validator
 
+from bppid.kinds.entrant import Entrant
 from bppid.schema import BadKey, Table, show
-
-MAX_UNITS = 256
-MAX_LAYERS = 4
-
-Units = Annotated[int, Field(ge=1, le=MAX_UNITS)]
-Layers = Annotated[tuple[Units, ...], Field(min_length=1, max_length=MAX_LAYERS)]
-PiOnly = Annotated[bool, Field(description="Hold the controller to PI, with no derivative.")]
-MsLimit = Annotated[
-    float | None,
-    Field(
-        gt=1,
-        description="The highest maximum sensitivity allowed. "
-        "By default 2, or 1.2 times the least attainable where that is more.",
-    ),
-]
+from bppid.tuning.brief import Brief
 
 
 class Kind(Table):
@@ -44,3 +30,10 @@ class Kind(Table):
     def label(self) -> str:
         """The name that results use."""
         return self.name or self.kind
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        """Tune the controller from the brief, and lay it out for `width` runs.
+
+        `manual_u` is the operator's input at each sample, which only an open loop follows.
+        """
+        raise NotImplementedError

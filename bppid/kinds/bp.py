@@ -1,30 +1,56 @@
 """PID whose gains come from a network trained by backpropagation through the plant."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+import numpy as np
 
-from bppid.kinds.base import Kind, Layers, MsLimit, PiOnly, Units
+from bppid.kinds.base import Kind
+from bppid.kinds.entrant import Advance, Entrant, relative_move
+from bppid.learning.blueprint import Belief
+from bppid.learning.controller import Controller
+from bppid.learning.options import Options
+from bppid.learning.training import trained_controller
+from bppid.tuning.brief import Brief
 
 
-class Bp(Kind):
+class Bp(Kind, Options):
     """A network that scales the best fixed PID's gains at every sample, and goes on learning."""
 
     kind: Literal["bp"] = "bp"
-    pi: PiOnly = False
-    ms_limit: MsLimit = None
-    hidden: Units | Layers | None = Field(
-        None, description="Units in the hidden layer, or a list with the units in each layer."
-    )
-    activation: Literal["tanh", "sigmoid", "relu"] = Field(
-        "tanh", description="The hidden units' activation function."
-    )
-    learning_rate: float | None = Field(None, gt=0, description="The size of each weight update.")
-    gain_range: float = Field(
-        10.0, gt=1, description="The factor by which each gain may rise or fall from its start."
-    )
-    gains: tuple[float, float, float] | None = Field(
-        None, description="The starting [kp, ki, kd]. By default, those of the best fixed PID."
-    )
-    pretrain: bool = Field(True, description="Train on the model before the run.")
-    learn: bool = Field(True, description="Go on learning during the run.")
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        return BpEntrant(trained_controller(brief, self))
+
+
+class BpEntrant(Entrant):
+    """Runs a controller from its trained state, pausing the loop whenever it is due to learn."""
+
+    def __init__(self, controller: Controller) -> None:
+        controller.reset()
+        super().__init__(controller.state, controller.gains_at_rest(), controller.notes)
+        self.controller = controller
+        self._first_weights = controller.weights
+        self._beliefs = {0: controller.belief}
+
+    def run(self, advance: Advance, start: int, stop: int) -> bool:
+        controller, belief = self.controller, self.controller.belief
+        while start < stop:
+            samples = min(stop - start, controller.samples_until_review)
+            if not advance(start, start + samples):
+                return False
+            start += samples
+            controller.count_samples(samples)
+            if controller.belief is not belief:
+                belief = self._beliefs[start] = controller.belief
+        return True
+
+    def findings(self, samples: int) -> dict[str, Any]:
+        controller = self.controller
+        moved = relative_move(self._first_weights, controller.weights)
+        lengths = np.diff([*self._beliefs, samples])
+        believed = Belief(*np.repeat(list(self._beliefs.values()), lengths, axis=0).T)
+        controller.reset()
+        model_delay = controller.belief.delay
+        delay = believed.delay / model_delay if model_delay else np.ones(samples)
+        twin = {"gain": believed.gain, "speed": believed.speed, "delay": delay}
+        return {"weights_moved": moved, "twin": twin, "controller": controller}

@@ -1,20 +1,116 @@
 """The textbook BP-PID, as a baseline."""
 
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, model_validator
 
-from bppid.kinds.base import Kind, Layers, PiOnly, Units
+from bppid.gains import Tuning
+from bppid.kernel.classic import INPUTS, OUTPUTS, ClassicPid, Past
+from bppid.kernel.network import Activation, Layers
+from bppid.kernel.state import Zeros
+from bppid.kinds.base import Kind
+from bppid.kinds.entrant import Entrant, relative_move
+from bppid.schema import BadKey
+from bppid.tuning.assembly import actuator
+from bppid.tuning.brief import Brief
+from bppid.tuning.episodes import usual_spans
+from bppid.tuning.optimal import optimal_pid
+from bppid.tuning.rules import NoRule, tune_by_rule
+from bppid.tuning.settings import Hidden, PiOnly, layer_sizes
+
+# The starting weights in Liu Jinkun's Advanced PID Control and MATLAB Simulation.
+_BOOK_HIDDEN = (
+    (-0.6394, -0.2696, -0.3756, -0.7023),
+    (-0.8603, -0.2013, -0.5024, -0.2596),
+    (-1.0749, 0.5543, -1.6820, -0.5437),
+    (-0.3625, -0.0724, -0.6463, -0.2859),
+    (0.1425, 0.0279, -0.5406, -0.7660),
+)
+_BOOK_OUTPUT = (
+    (0.7576, 0.2616, 0.5820, -0.1416, -0.1325),
+    (-0.1146, 0.2949, 0.8352, 0.2205, 0.4508),
+    (0.7201, 0.4566, 0.7672, 0.4962, 0.3632),
+)
 
 
 class Classic(Kind):
-    """A network that takes the plant's one-step gradient as +1 or -1."""
+    """A network that takes the plant's one-step gradient as +1 or -1.
+
+    So that it is a fair baseline on any plant, its signals are scaled by the expected ranges, and
+    it starts at the rule's gains, halfway up its range.
+    """
 
     kind: Literal["classic"] = "classic"
     pi: PiOnly = False
-    learning_rate: float | None = Field(None, ge=0, description="The size of each weight update.")
-    momentum: float | None = Field(
-        None, ge=0, lt=1, description="The share of the last weight update added to the next."
+    learning_rate: float = Field(0.25, ge=0, description="The size of each weight update.")
+    momentum: float = Field(
+        0.05, ge=0, lt=1, description="The share of the last weight update added to the next."
     )
-    hidden: Units | Layers | None = Field(None, description="Units in the hidden layer.")
-    textbook: bool = Field(False, description="Use the textbook's own gain range and inputs.")
+    hidden: Hidden = len(_BOOK_HIDDEN)
+    textbook: bool = Field(
+        False, description="Use the book's weights, raw signals and per-sample gains of 0 to 1."
+    )
+
+    @model_validator(mode="after")
+    def _book_has_its_own_network(self) -> Self:
+        if self.textbook and layer_sizes(self.hidden) != (len(_BOOK_HIDDEN),):
+            raise BadKey(
+                "hidden", "must be 5 for the book's weights.\nLeave out hidden or textbook."
+            )
+        return self
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        sizes = (INPUTS, *layer_sizes(self.hidden), OUTPUTS)
+        layers = Layers.sized(width, sizes, Activation.TANH)
+        connections = int(layers.connections)
+        notes: tuple[str, ...] = ()
+        tunings = []
+        if self.textbook:
+            weights = np.append(_BOOK_HIDDEN, _BOOK_OUTPUT)
+            scales = {"y_middle": 0.0, "y_scale": 1.0, "u_scale": 1.0, "top": [1, 1, not self.pi]}
+        else:
+            weights = np.random.default_rng(brief.seed).uniform(-0.5, 0.5, connections)
+            weights[-OUTPUTS * sizes[-2] :] = 0.0
+            (kp, ki, kd, *_), notes = self._middle_gains(brief)
+            tunings = [Tuning(kp, ki, kd, b=1.0, tf=0.0)]
+            y_scale = usual_spans(brief).setpoint
+            scales = {
+                "y_middle": np.mean(brief.setpoints),
+                "y_scale": y_scale,
+                "u_scale": y_scale / brief.working_gain,
+                "top": [2 * kp, 2 * ki * brief.dt, 2 * kd / brief.dt],
+            }
+        state = ClassicPid(
+            width,
+            actuator=actuator(brief.plant, brief.dt, width),
+            layers=layers,
+            weights=Zeros(connections + sum(sizes[1:])),  # the biases stay at zero
+            changes=Zeros(connections),
+            learning_rate=self.learning_rate,
+            momentum=self.momentum,
+            past=Past(u=brief.plant.u0, y=0.0, e1=0.0, e2=0.0),
+            **scales,
+        )
+        state.weights[:connections] = weights[:, None]
+        return _ClassicEntrant(state, tunings, notes)
+
+    def _middle_gains(self, brief: Brief) -> tuple[Tuning, tuple[str, ...]]:
+        try:
+            return tune_by_rule(brief, pi=self.pi), ()
+        except NoRule:
+            note = "No rule applies to this plant, so its gains are scaled from the optimal PID's."
+            return optimal_pid(brief, self.pi, None).tuning, (note,)
+
+
+@dataclass
+class _ClassicEntrant(Entrant):
+    state: ClassicPid
+    _first_weights: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._first_weights = self.state.weights.copy()
+
+    def findings(self, samples: int) -> dict[str, Any]:
+        return {"weights_moved": relative_move(self._first_weights, self.state.weights)}

@@ -2,9 +2,14 @@
 
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
+from bppid.kernel.fixed import OpenLoop
 from bppid.kinds.base import Kind
+from bppid.kinds.entrant import Entrant
+from bppid.tuning.assembly import actuator
+from bppid.tuning.brief import Brief
 
 
 class Manual(Kind):
@@ -12,3 +17,8 @@ class Manual(Kind):
 
     kind: Literal["manual"] = "manual"
     u: float | None = Field(None, description="A constant input, in place of the `u` events.")
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        inputs = manual_u if self.u is None else np.full_like(manual_u, self.u)
+        limits = actuator(brief.plant, brief.dt, width)
+        return Entrant(OpenLoop(width, actuator=limits, inputs=inputs, u=brief.plant.u0), [])

@@ -2,7 +2,13 @@
 
 from typing import Literal
 
-from bppid.kinds.base import Kind, MsLimit, PiOnly
+import numpy as np
+
+from bppid.kinds.base import Kind
+from bppid.kinds.entrant import Entrant, fixed_pid
+from bppid.tuning.brief import Brief
+from bppid.tuning.optimal import optimal_pid
+from bppid.tuning.settings import MsLimit, PiOnly
 
 
 class Optimal(Kind):
@@ -11,3 +17,6 @@ class Optimal(Kind):
     kind: Literal["optimal"] = "optimal"
     pi: PiOnly = False
     ms_limit: MsLimit = None
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        return fixed_pid(brief, optimal_pid(brief, self.pi, self.ms_limit).tuning, width)

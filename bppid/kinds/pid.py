@@ -1,11 +1,16 @@
 """A fixed PID with the user's own gains."""
 
+import math
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from bppid.gains import Tuning
 from bppid.kinds.base import Kind
+from bppid.kinds.entrant import Entrant, fixed_pid
 from bppid.schema import BadKey
+from bppid.tuning.brief import Brief
 
 
 class Pid(Kind):
@@ -38,3 +43,12 @@ class Pid(Kind):
         if standard and self.kc is None:
             raise BadKey("kc", f"is missing, and {standard[0]} does nothing without it.\nAdd it.")
         return self
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        if self.kc is None:
+            tuning = Tuning.parallel(
+                self.kp or 0.0, self.ki or 0.0, self.kd or 0.0, self.b, self.tf
+            )
+        else:
+            tuning = Tuning.standard(self.kc, self.ti or math.inf, self.td or 0.0, self.b, self.tf)
+        return fixed_pid(brief, tuning, width)

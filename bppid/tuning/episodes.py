@@ -119,6 +119,11 @@ def expected_plan(
     return Plan(start, setting, *courses)
 
 
+def expected_episodes(brief: Brief, phase: int, batches: int) -> Episodes:
+    starts, random = steady_starts(brief), np.random.default_rng([brief.seed, 1])
+    return packed(expected_plan(brief, starts, phase, batches, random), brief, starts)
+
+
 def _steps(levels: np.ndarray, first_at: int, phase: int) -> Course:
     first, second = np.diff(levels, axis=0)
     return Course(levels[0], first_at, first, first_at + 2 * phase, second, 1.0, 0.0, 0.0)

@@ -14,15 +14,13 @@ from scipy.optimize import minimize
 from bppid import progress
 from bppid.errors import InputError
 from bppid.gains import Tuning
-from bppid.kernel.lanes import WIDE
-from bppid.kernel.network import Activation, Layers
-from bppid.kernel.neural import NeuralPid
-from bppid.kernel.pid import Gains
-from bppid.kernel.state import Zeros
-from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
-from bppid.tuning.episodes import PHASES, Stage, expected_plan, packed, steady_starts
+from bppid.tuning.episodes import (
+    PHASES,
+    expected_episodes,
+)
 from bppid.tuning.frequency import Loops
+from bppid.tuning.mean_cost import MeanCost
 
 USUAL_MS, MS_ALLOWANCE = 2.0, 1.2
 SHORTEST_PHASE, LONGEST_PHASE = 150, 9600  # samples between events in an episode
@@ -41,7 +39,7 @@ class Optimum(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def optimal_pid(brief: Brief, pi: bool = False, ms_limit: float | None = None) -> Optimum:
+def optimal_pid(brief: Brief, pi: bool, ms_limit: float | None) -> Optimum:
     """Return the fixed PID, or PI, of least mean cost on the episodes that the brief expects.
 
     Without `ms_limit`, Ms is held to 2, or to 1.2 times the least attainable if that is more.
@@ -53,67 +51,18 @@ def optimal_pid(brief: Brief, pi: bool = False, ms_limit: float | None = None) -
     while phase < min(8 * brief.plant.delay / brief.dt, LONGEST_PHASE):
         phase *= 2
     while True:
-        cost = MeanCost(brief, phase)
-        best = sorted(trials[:_SCREENED], key=lambda trial: cost(trial, batches=1))[:_POLISHED]
-        polished = [_polish(cost, loops, trial, ms_limit, pi) for trial in best]
-        tuning = min(polished, key=cost)
+        batches = max(2, _SAMPLES_PER_COST // (PHASES * phase))
+        cost = MeanCost(brief, phase, expected_episodes(brief, phase, batches))
+        tuning = best_near(trials[:_SCREENED], cost, loops, ms_limit)
         if phase >= LONGEST_PHASE or cost.settles(tuning):
             return Optimum(tuning, ms_limit, phase)
         phase, trials = 2 * phase, [tuning, *trials[: _SCREENED // 2]]
 
 
-class MeanCost:
-    """A fixed PID's mean cost over a set of expected episodes."""
-
-    def __init__(self, brief: Brief, phase: int) -> None:
-        starts, random = steady_starts(brief), np.random.default_rng([brief.seed, 1])
-        batches = max(2, _SAMPLES_PER_COST // (PHASES * phase))
-        self._episodes = packed(expected_plan(brief, starts, phase, batches, random), brief, starts)
-        self._stage = Stage(brief, phase, brief.plant.delay / brief.dt)
-        self._law = NeuralPid(
-            WIDE,
-            actuator=actuator(brief.plant, brief.dt, WIDE),
-            layers=Layers.sized(WIDE, [0, 3], Activation.TANH),
-            least=np.full(3, -math.inf),
-            most=np.full(3, math.inf),
-            gains=Zeros(self._stage.samples),
-        )
-
-    def __call__(self, tuning: Tuning, batches: int | None = None) -> float:
-        self._law.base = tuning
-        count = batches or len(self._episodes)
-        costs = [self._stage.play(self._law, self._episodes, batch) for batch in range(count)]
-        return float(self._capped(np.array(costs))[0].mean())
-
-    def with_gradient(self, tuning: Tuning) -> tuple[float, Gains]:
-        """Return the cost, and its derivatives by b and by the logarithms of the other four."""
-        self._law.base = tuning
-        costs, gradients = [], []
-        for batch in range(len(self._episodes)):
-            costs.append(self._stage.play(self._law, self._episodes, batch))
-            self._stage.backpropagate(self._law)
-            gradients.append(self._law.d_base.copy())
-        capped, sound = self._capped(np.concatenate(costs))
-        by_episode = np.where(sound, np.nan_to_num(np.hstack(gradients)), 0.0)
-        gradient = Gains(*by_episode.mean(axis=1))
-        return float(capped.mean()), gradient._replace(tf=gradient.tf * tuning.tf)
-
-    @staticmethod
-    def _capped(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Cap the cost of episodes that blew up, so that one that no PID holds cannot rule."""
-        costs = np.where(costs < 1e100, costs, 1e100)
-        cap = 100 * np.quantile(costs, 0.75, method="lower")
-        return np.minimum(costs, cap), costs < min(cap, 1e100)
-
-    def settles(self, tuning: Tuning) -> bool:
-        """Whether the output has all but stopped moving in the last quarter of each phase."""
-        self(tuning, batches=1)
-        errors = self._stage.episode.errors.reshape(PHASES, 8, -1, WIDE)
-        with np.errstate(all="ignore"):
-            late = np.abs(errors[:, -1].mean(axis=1) - errors[:, -2].mean(axis=1))
-            share = late / np.abs(errors).max(axis=(1, 2))
-            weight = np.abs(errors).mean(axis=(1, 2))
-        return bool(np.nansum(share * weight) <= 0.03 * np.nansum(weight))
+def best_near(trials: list[Tuning], cost: MeanCost, loops: Loops, ms_limit: float) -> Tuning:
+    """Return the best of the local optima near the most promising of these feasible tunings."""
+    best = sorted(trials, key=lambda trial: cost(trial, batches=1))[:_POLISHED]
+    return min((_polish(cost, loops, trial, ms_limit) for trial in best), key=cost)
 
 
 def _feasible_trials(
@@ -188,7 +137,7 @@ def _least_ms(loops: Loops, tuning: Tuning) -> Tuning:
     return _moved(tuning, found.x)._replace(b=tuning.b)
 
 
-def _polish(cost: MeanCost, loops: Loops, tuning: Tuning, ms_limit: float, pi: bool) -> Tuning:
+def _polish(cost: MeanCost, loops: Loops, tuning: Tuning, ms_limit: float) -> Tuning:
     """Return the local optimum near a feasible tuning. Every step that is kept is feasible."""
     best, least = tuning, cost(tuning)
 

@@ -1,0 +1,66 @@
+"""One benchmark run: 24 phases of 150 samples, in which setpoint and load steps alternate."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bppid.rig import Conditions
+from bppid.scenario.signals import Signals
+from bppid.tuning.brief import Brief
+
+PHASE, PHASES, PHASES_BEFORE_CHANGE = 150, 24, 4
+SAMPLES, CHANGE_AT = PHASE * PHASES, PHASE * PHASES_BEFORE_CHANGE
+GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5
+
+
+class Change(NamedTuple):
+    """Factors on the plant."""
+
+    gain: float = 1.0
+    speed: float = 1.0
+    delay: float = 1.0
+
+    @classmethod
+    def at(cls, brief: Brief, shares: np.ndarray) -> "Change":
+        """Return the factors whose logarithms are these three shares, from -1 to 1, of the most.
+
+        A discrete plant has no speed.
+        """
+        most = GAIN_CHANGE, 1.0 if brief.plant.discrete else PACE_CHANGE, PACE_CHANGE
+        return cls(*(factor**share for factor, share in zip(most, shares, strict=True)))
+
+
+def ordinary_run(brief: Brief, random: np.random.Generator, phases: int = PHASES) -> Conditions:
+    """Return a run in which all is as the brief tells it."""
+    samples = phases * PHASE
+
+    def steps(ends: tuple[float, float], first_at: int) -> np.ndarray:
+        levels = np.repeat(random.uniform(*ends, math.ceil(phases / 2)), 2 * PHASE)
+        return np.append(np.zeros(first_at), levels)[:samples]
+
+    signals = Signals(
+        time=np.arange(samples) * brief.dt,
+        setpoint=steps(brief.setpoints, first_at=0),
+        load=steps(brief.loads, first_at=PHASE),
+        disturbance=np.zeros(samples),
+        gain=np.ones(samples),
+        speed=np.ones(samples),
+        delay=np.ones(samples),
+        u=np.full(samples, brief.plant.u0),
+        parameters={},
+    )
+    return Conditions(brief.plant, signals, brief.noise, seed=int(random.integers(2**52)))
+
+
+def with_signals(conditions: Conditions, **signals: np.ndarray) -> Conditions:
+    return conditions._replace(signals=conditions.signals._replace(**signals))
+
+
+def with_change(
+    conditions: Conditions, change: Change, share: np.ndarray | None = None
+) -> Conditions:
+    """Return the run with this share of the change at each sample; by default, all after 4 phases."""
+    if share is None:
+        share = np.arange(len(conditions.signals.time)) >= CHANGE_AT
+    return with_signals(conditions, **{key: by**share for key, by in change._asdict().items()})

@@ -1,0 +1,185 @@
+"""What stays fixed about one BP-PID, and how it is laid out for the kernel."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from knobs import knob
+
+from bppid.gains import Tuning
+from bppid.kernel.network import Activation, Layers
+from bppid.kernel.neural import NeuralPid
+from bppid.kernel.pid import Gains
+from bppid.kernel.senses import PER_MEMORY, SIZE, Senses, Signal
+from bppid.kernel.state import Zeros
+from bppid.model.dynamics import Linear
+from bppid.tuning.assembly import actuator
+from bppid.tuning.brief import Brief
+
+MEMORIES = knob("memories", (1.0, 4.0))  # time constants of the running means, in horizons
+SIGNALS = Signal.SETPOINT_MOVE + PER_MEMORY * len(MEMORIES)
+
+
+class Belief(NamedTuple):
+    """The plant as the twin has it: factors on the model's gain and speed, and the delay in samples."""
+
+    gain: Any
+    speed: Any
+    delay: Any
+
+
+class Parameters(NamedTuple):
+    """Views of one vector that holds everything that is trained."""
+
+    weights: np.ndarray
+    powers: np.ndarray  # of the twin's gain, speed and delay, for each of Kp, Ki and Kd
+    b: np.ndarray
+    log_tf: np.ndarray  # the filter's time, relative to the starting one
+
+    @classmethod
+    def of(cls, vector: np.ndarray) -> "Parameters":
+        """Split along the first axis."""
+        powers = vector[-11:-2].reshape(3, 3, *vector.shape[1:])
+        return cls(vector[:-11], powers, vector[-2:-1], vector[-1:])
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A BP-PID's structure.
+
+    Attributes
+    ----------
+    start : Tuning
+        The PID that the untrained network gives.
+    hidden : tuple of int
+        Units in each hidden layer.
+    inputs : tuple of (int, int)
+        The two signals whose product is each input of the network.
+    scales : tuple of float
+        What each signal is multiplied by.
+    bounds : three (least, most) pairs
+        Limits on the sizes of Kp, Ki and Kd.
+    horizon : float
+        The loop's apparent dead time, in samples. It sets the length of every memory.
+    phase : int
+        Samples between the events of an imagined episode.
+    """
+
+    brief: Brief
+    start: Tuning
+    hidden: tuple[int, ...]
+    activation: Activation
+    inputs: tuple[tuple[int, int], ...]
+    scales: tuple[float, ...]
+    bounds: tuple[tuple[float, float], ...]
+    horizon: float
+    phase: int
+    ms_limit: float
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.inputs), *self.hidden, 3)
+
+    @property
+    def model(self) -> Belief:
+        """The belief that the plant is just as it was described."""
+        return Belief(1.0, 1.0, self.brief.plant.delay / self.brief.dt)
+
+    @property
+    def longest_delay(self) -> float:
+        """The longest delay that the twin may believe in, in samples."""
+        return 2.25 * self.model.delay + self.horizon
+
+    def untrained(self, random: np.random.Generator) -> np.ndarray:
+        """Return parameters with random hidden layers and an output layer of zeros."""
+        matrices = [
+            random.normal(0, knob("init", 1.0) / math.sqrt(fan_in), fan_in * fan_out)
+            for fan_in, fan_out in pairwise(self.sizes[:-1])
+        ]
+        output, biases = np.zeros(3 * self.hidden[-1]), random.normal(0, 0.5, sum(self.hidden))
+        powers = [[-1, -0.5, -0.5], [-1, 0, -1], [-1, -1, 0]]
+        shape = [self.start.b, 0.0]
+        return np.concatenate([*matrices, output, biases, np.zeros(3), np.ravel(powers), shape])
+
+    def law(self, parameters: np.ndarray, width: int, rows: int) -> NeuralPid:
+        """Return the kernel's controller. It shares the weights, so it follows their updates."""
+        brief, weights = self.brief, Parameters.of(parameters).weights
+        limits = brief.plant.u_limits
+        senses = Senses(
+            width,
+            factors=self.inputs,
+            scales=self.scales,
+            y_middle=np.mean(brief.setpoints),
+            u_middle=np.mean(limits) if np.isfinite(limits).all() else brief.plant.u0,
+            context=Zeros(Signal.LEVEL),
+            **{name: Zeros(len(MEMORIES)) for name in ("rates", "means", "d_means")},
+            **{name: Zeros(rows, SIGNALS) for name in ("raw", "signals")},
+            d_signals=Zeros(SIGNALS),
+        )
+        senses.context[Signal.ONE] = 4.0
+        least, most = np.transpose(self.bounds)
+        return NeuralPid(
+            width,
+            actuator=actuator(brief.plant, brief.dt, width),
+            senses=senses,
+            layers=Layers.sized(width, self.sizes, self.activation, rows),
+            weights=weights,
+            least=least,
+            most=most,
+            gains=Zeros(rows),
+            d_weights=Zeros(len(weights)),
+        )
+
+    def adopt(self, law: NeuralPid, parameters: np.ndarray, belief: Belief) -> None:
+        """Set the law's starting gains, memories and context for a belief, or one a lane."""
+        trained, senses = Parameters.of(parameters), law.senses
+        lag = self.horizon - self.model.delay
+        senses.gain = belief.gain
+        senses.context[Signal.GAIN] = np.log(belief.gain)
+        senses.context[Signal.SPEED] = np.log(belief.speed)
+        senses.context[Signal.DELAY] = np.log((lag + belief.delay) / self.horizon)
+        senses.rates = 1 / (
+            1 + np.multiply.outer(MEMORIES, lag / belief.speed + belief.delay + 0 * senses.gain)
+        )
+        kp, ki, kd = np.exp(trained.powers @ changes(law)) * np.array(self.start[:3])[:, None]
+        law.base = Gains(kp, ki, kd, trained.b, self.start.tf * np.exp(trained.log_tf))
+
+
+def changes(law: NeuralPid) -> np.ndarray:
+    """Return the logarithms of the believed changes in gain, speed and delay, by lane."""
+    return law.senses.context[Signal.GAIN : Signal.DELAY + 1]
+
+
+def gradients(law: NeuralPid) -> np.ndarray:
+    """Return what backpropagation left in the law, as a row for each parameter and a column a lane."""
+    d_base = Gains(*law.d_base)
+    d_powers = law.d_base[:3, None] * changes(law)
+    d_log_tf = d_base.tf * Gains(*law.base).tf
+    return np.vstack([law.d_weights, d_powers.reshape(9, -1), d_base.b, d_log_tf])
+
+
+def input_table(brief: Brief) -> tuple[tuple[int, int], ...]:
+    """Return the network's inputs for this plant, each as a pair of signals."""
+    s = Signal
+    names = dict(
+        e=s.ERROR,
+        s=s.SLOPE,
+        j=s.JUMP,
+        o=s.ONE,
+        G=s.GAIN,
+        S=s.SPEED,
+        D=s.DELAY,
+        N=s.NOISE,
+        y=s.LEVEL,
+        r=s.TARGET,
+        u=s.EFFORT,
+    )
+    for m, letters in enumerate(["pqm", "PQM", "xzw"][: len(MEMORIES)]):
+        for i, letter in enumerate(letters):
+            names[letter] = s.SETPOINT_MOVE + PER_MEMORY * m + i
+    text = knob("inputs", "e s j p P q es ep eq em sq eP eQ eM sQ qp Go So Do")
+    if not isinstance(brief.plant.dynamics, Linear):
+        text += " " + knob("nl", "yo ro eo qo po")
+    return tuple((int(names[w[0]]), int(names[w[1]]) if len(w) > 1 else SIZE) for w in text.split())

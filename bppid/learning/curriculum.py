@@ -1,0 +1,151 @@
+"""The episodes that the network learns from: far more varied than those it is told to expect.
+
+A network trained only on the expected episodes learns to exploit them, and fails when the
+noise, the steps or the plant differ a little.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from knobs import knob
+
+from bppid.kernel.episode import Course
+from bppid.kernel.lanes import WIDE
+from bppid.learning.blueprint import Belief, Blueprint
+from bppid.model.dynamics import Linear
+from bppid.tuning.episodes import Episodes, Starts, expected_plan, packed, usual_spans
+
+GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either way
+
+
+class Lessons(NamedTuple):
+    """Batches of episodes, and what the controller believes of the plant in each."""
+
+    episodes: Episodes
+    beliefs: np.ndarray  # batch, member of Belief, lane
+
+
+class _Dice:
+    """Draws of one number for each episode."""
+
+    def __init__(self, random: np.random.Generator, batches: int) -> None:
+        self._random, self._shape = random, (batches, WIDE)
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        return self._random.uniform(low, high, self._shape)
+
+    def chance(self, probability: float) -> np.ndarray:
+        return self.between(0, 1) < probability
+
+    def factor(self, most: float) -> np.ndarray:
+        """Return a log-uniform factor between 1 / most and most."""
+        return most ** self.between(-1, 1)
+
+
+def draw_lessons(
+    blueprint: Blueprint, starts: Starts, home: Belief, batches: int, random: np.random.Generator
+) -> Lessons:
+    """Return episodes on the plant as it is believed to be, `home`, and on changed plants."""
+    brief, dice = blueprint.brief, _Dice(random, batches)
+    plan = expected_plan(brief, starts, blueprint.phase, batches, random)
+    varied = dice.chance(knob("varied", 0.6))
+    belief, truth = _plants(blueprint, home, varied, dice)
+
+    spans, way = usual_spans(brief), math.copysign(1, blueprint.start.ki or blueprint.start.kp)
+    setpoint = _varied_course(
+        plan.setpoint, spans.setpoint, brief.setpoints, varied, blueprint, dice
+    )
+    load = _varied_course(plan.load, way * spans.load, brief.loads, varied, blueprint, dice)
+    if not isinstance(brief.plant.dynamics, Linear):
+        setpoint = _kept_in_range(setpoint, blueprint, spans.setpoint)
+    disturbed = varied & dice.chance(knob("disturbed", 0.15))
+    disturbance = plan.disturbance._replace(
+        first_at=blueprint.phase * dice.between(0, 3).round(1),
+        first_size=disturbed * spans.setpoint * dice.factor(3) * dice.between(-0.3, 0.3),
+    )
+    noise = np.where(
+        varied,
+        max(brief.noise, 3e-4 * spans.setpoint) * dice.factor(knob("noisef", 3.5)),
+        brief.noise,
+    )
+    spiked = varied & dice.chance(knob("spiked", 0.06))
+    wandering = varied & dice.chance(knob("wander", 0.1))
+    setting = plan.setting._replace(
+        **truth._asdict(),
+        noise=noise,
+        spike=spiked * spans.setpoint * dice.factor(3) * dice.between(-0.5, 0.5),
+        wander=wandering * way * spans.load * dice.factor(3) * 0.5 / math.sqrt(blueprint.phase),
+    )
+    plan = plan._replace(setting=setting, setpoint=setpoint, load=load, disturbance=disturbance)
+    return Lessons(packed(plan, brief, starts), np.stack(belief, axis=1))
+
+
+def _plants(
+    blueprint: Blueprint, home: Belief, varied: np.ndarray, dice: _Dice
+) -> tuple[Belief, Belief]:
+    """Return what is believed of each episode's plant, and what is true."""
+    continuous = not blueprint.brief.plant.discrete
+    changed = dice.chance(knob("changed", 0.5))
+    belief = Belief(
+        np.where(changed, dice.factor(1.1 * GAIN_CHANGE), home.gain),
+        np.where(changed, dice.factor(1.05 * PACE_CHANGE) ** continuous, home.speed),
+        np.where(changed, dice.factor(1.05 * PACE_CHANGE) * blueprint.model.delay, home.delay),
+    )
+    # A lag that the model lacks looks like extra delay, even where the model has none.
+    lag = (blueprint.horizon - blueprint.model.delay) * continuous
+    belief = belief._replace(
+        delay=belief.delay + changed * dice.chance(0.2) * dice.between(0, 0.5) * lag
+    )
+    doubt = np.where(varied, dice.between(0, 1) ** knob("doubt", 0.5), knob("sure", 0.2) * changed)
+    delay = belief.delay * dice.factor(knob("derr", 1.25)) ** doubt + doubt * lag * dice.between(
+        -0.1, 0.2
+    )
+    truth = Belief(
+        belief.gain * dice.factor(knob("gerr", 1.45)) ** doubt,
+        belief.speed * dice.factor(knob("serr", 1.15)) ** (doubt * continuous),
+        np.clip(delay if continuous else delay.round(), 0, blueprint.longest_delay),
+    )
+    return belief, truth
+
+
+def _varied_course(
+    course: Course,
+    span: float,
+    told: tuple[float, float],
+    varied: np.ndarray,
+    blueprint: Blueprint,
+    dice: _Dice,
+) -> Course:
+    """Return the course, with other sizes, times and shapes in the varied episodes."""
+    phase = blueprint.phase
+    size = span * dice.factor(3) * dice.chance(knob("present", 0.85))
+    first, second = (size * (dice.between(0, 1) - dice.between(0, 1)) for _ in range(2))
+    early = varied * dice.chance(0.3) * dice.between(0, phase).round()
+    ramped, swinging = (
+        varied & dice.chance(knob("ramped", 0.12)),
+        varied & dice.chance(knob("swing", 0.1)),
+    )
+    return course._replace(
+        first_size=np.where(varied, first, course.first_size),
+        second_size=np.where(varied, second, course.second_size),
+        second_at=course.second_at - 2 * early,
+        rate=np.where(ramped, 2 / phase * dice.factor(4), 1.0),
+        swing=swinging * size * dice.between(-0.4, 0.4),
+        frequency=dice.factor(4) / phase,
+    )
+
+
+def _kept_in_range(setpoint: Course, blueprint: Blueprint, span: float) -> Course:
+    """Keep a nonlinear plant's setpoints near those at which its model is known to hold."""
+    brief = blueprint.brief
+    ends = brief.plant.setpoints or (brief.setpoints[0] - span / 4, brief.setpoints[1] + span / 4)
+    low, high = min(*ends, *brief.setpoints), max(*ends, *brief.setpoints)
+    room = np.minimum(setpoint.initial - low, high - setpoint.initial).clip(0)
+    swing = np.clip(setpoint.swing, -room, room)
+    low, high = low + np.abs(swing), high - np.abs(swing)
+    first = np.clip(setpoint.initial + setpoint.first_size, low, high)
+    second = np.clip(first + setpoint.second_size, low, high)
+    return setpoint._replace(
+        first_size=first - setpoint.initial, second_size=second - first, swing=swing
+    )

@@ -1,0 +1,99 @@
+"""Laying out a BP-PID around a starting PID."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from knobs import knob
+
+from bppid.errors import InputError
+from bppid.gains import Tuning
+from bppid.kernel.network import Activation
+from bppid.kernel.senses import PER_MEMORY, Signal
+from bppid.learning.blueprint import MEMORIES, SIGNALS, Blueprint, input_table
+from bppid.learning.curriculum import draw_lessons
+from bppid.learning.options import GainBounds, Options
+from bppid.learning.trainer import Trainer
+from bppid.tuning.brief import Brief
+from bppid.tuning.episodes import steady_starts, usual_spans
+from bppid.tuning.frequency import Loops
+from bppid.tuning.optimal import optimal_pid
+from bppid.tuning.settings import layer_sizes
+
+
+def design(brief: Brief, options: Options) -> Blueprint:
+    """Return the structure of a BP-PID. Its time scales are those of the best fixed PID's loop."""
+    optimum = optimal_pid(brief, options.pi, options.ms_limit)
+    blueprint = Blueprint(
+        brief=brief,
+        start=optimum.tuning,
+        hidden=tuple(knob("hidden", layer_sizes(options.hidden))),
+        activation=Activation[options.activation.upper()],
+        inputs=input_table(brief),
+        scales=(1.0,) * SIGNALS,
+        bounds=((0.0, math.inf),) * 3,
+        horizon=_horizon(brief, optimum.tuning, optimum.phase),
+        phase=optimum.phase,
+        ms_limit=optimum.ms_limit,
+    )
+    start = Tuning.parallel(*options.gains) if options.gains else optimum.tuning
+    bounds = _bounds(start, options.gain_bounds)
+    # A bound may lift a gain off zero or keep it from the optimum: start inside it.
+    kp, ki, kd = (
+        math.copysign(min(max(abs(gain), least), most), gain or brief.step_gain)
+        for gain, (least, most) in zip(start, bounds, strict=False)
+    )
+    start = start._replace(kp=kp, ki=ki, kd=kd)
+    return replace(blueprint, start=start, scales=_scales(blueprint), bounds=bounds)
+
+
+def _bounds(start: Tuning, given: float | GainBounds | None) -> tuple[tuple[float, float], ...]:
+    """Return the least and most size of Kp, Ki and Kd."""
+    if not isinstance(given, GainBounds | None):
+        return tuple((abs(gain) / given, abs(gain) * given) for gain in start[:3])
+    bounds = []
+    for (name, ends), gain in zip(given or GainBounds(), start, strict=False):
+        sign = math.copysign(1, gain or start.ki)
+        least, most = sorted(sign * end for end in ends) if ends else (0.0, math.inf)
+        if most < 0:
+            raise InputError(
+                f"gain_bounds.{name} is {list(ends)}, but this plant needs a "
+                f"{'positive' if sign > 0 else 'negative'} {name}.\nChange the bounds' sign."
+            )
+        bounds.append((max(least, 0.0), most))
+    return tuple(bounds)
+
+
+def _horizon(brief: Brief, tuning: Tuning, phase: int) -> float:
+    """Return the apparent dead time in samples: a good loop crosses over near 0.6 / dead time."""
+    loops = Loops(brief.plant, brief.points, brief.dt)
+    s = -np.expm1(-1j * loops.omega[1:]) / brief.dt
+    controller = tuning.kp + tuning.ki / s + tuning.kd * s / (1 + tuning.tf * s)
+    above = np.abs(controller * loops.response[:, 1:]) >= 1
+    crossover = np.median(np.where(above, loops.omega[1:], 1e-9).max(axis=1))
+    return float(max(min(0.6 / crossover, phase / 8), brief.plant.delay / brief.dt + 0.5, 1.0))
+
+
+def _scales(blueprint: Blueprint) -> tuple[float, ...]:
+    """Return scales that bring each signal's usual size under the fixed PID to about 1."""
+    brief, random = blueprint.brief, np.random.default_rng(0)
+    trainer = Trainer(blueprint, blueprint.untrained(random))
+    lessons = draw_lessons(blueprint, steady_starts(brief), blueprint.model, 4, random)
+    sizes = []
+    for batch in range(len(lessons.episodes)):
+        trainer.costs(lessons, batch)
+        sizes.append(np.abs(trainer.law.senses.raw).mean(axis=0))
+    usual = np.nanmedian(np.hstack(sizes), axis=1)
+    span, limits = usual_spans(brief).setpoint, brief.plant.u_limits
+    usual[: Signal.LEVEL] = 1.0
+    usual *= knob("scale", 1.0)
+    usual[[Signal.LEVEL, Signal.TARGET]] = span / 4
+    usual[Signal.EFFORT] = (limits[1] - limits[0]) / 4
+    usual[Signal.JUMP] = span * knob("jump", 0.05)
+    for memory in range(len(MEMORIES)):
+        usual[Signal.SETPOINT_MOVE + PER_MEMORY * memory] = span * knob("pscale", 0.03)
+    scales = np.divide(1, usual, out=np.zeros(SIGNALS), where=usual > 0)
+    way = math.copysign(1, blueprint.start.ki)
+    scales[Signal.EFFORT] *= way
+    scales[Signal.INPUT_MOVE :: PER_MEMORY] *= way
+    return tuple(scales.tolist())

@@ -1,0 +1,57 @@
+"""What a user may set about a BP-PID. The defaults need no tuning."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bppid.schema import BadKey, Table
+from bppid.tuning.settings import Hidden, MsLimit, PiOnly
+
+
+class GainBounds(Table):
+    """The lowest and highest value of each gain."""
+
+    kp: tuple[float, float] | None = None
+    ki: tuple[float, float] | None = None
+    kd: tuple[float, float] | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        for name, ends in self:
+            if ends and ends[0] > ends[1]:
+                raise BadKey(name, f"is {list(ends)}, high end first.\nWrite [lowest, highest].")
+        return self
+
+
+class Options(Table):
+    pi: PiOnly = False
+    ms_limit: MsLimit = None
+    hidden: Hidden = 24
+    activation: Literal["tanh", "sigmoid", "relu"] = Field(
+        "tanh", description="The hidden units' activation function."
+    )
+    learning_rate: float = Field(
+        0.015,
+        gt=0,
+        le=1,
+        description="Adam's step at the start of training. Online learning scales with it.",
+    )
+    training_steps: int | None = Field(
+        None, ge=1, le=1_000_000, description="Weight updates in pretraining."
+    )
+    gains: tuple[float, float, float] | None = Field(
+        None, description="The starting [kp, ki, kd]. By default, those of the best fixed PID."
+    )
+    gain_bounds: Annotated[float, Field(ge=1)] | GainBounds | None = Field(
+        None,
+        description="A factor either side of the starting gains, or a table of "
+        "[lowest, highest] for any of kp, ki and kd.",
+    )
+    pretrain: bool = Field(True, description="Train on the model before the run.")
+    learn: bool = Field(True, description="Go on learning during the run.")
+
+    @model_validator(mode="after")
+    def _pi_has_no_derivative(self) -> Self:
+        if self.pi and self.gains and self.gains[2]:
+            raise BadKey("gains", "has a kd, but pi is true.\nMake kd 0, or leave out pi.")
+        return self

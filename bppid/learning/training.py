@@ -1,0 +1,84 @@
+"""`train`: from a plant to a controller."""
+
+from typing import Any
+
+import numpy as np
+
+from bppid.learning.controller import Controller
+from bppid.learning.design import design
+from bppid.learning.options import Options
+from bppid.learning.pretraining import affordable_steps, pretrain
+from bppid.model.plant import Plant
+from bppid.tuning.brief import Brief, Range, make_brief
+
+
+def train(
+    plant: Plant,
+    dt: float | None = None,
+    setpoints: Range | None = None,
+    loads: Range | None = None,
+    noise: float | None = None,
+    effort_weight: float | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Controller:
+    """Return a BP-PID, trained on this model of the plant to lower IAE + effort_weight TV.
+
+    Every argument but the plant has a default worked out from the plant.
+
+    Parameters
+    ----------
+    plant : Plant
+    dt : float
+        The time between calls of the controller's `step`.
+    setpoints, loads : (float, float)
+        The lowest and highest to expect. Loads add to u.
+    noise : float
+        The sensor's standard deviation.
+    effort_weight : float
+        By default dt x |step gain|.
+    seed : int
+        The same seed gives the same controller.
+    pretrain, learn : bool
+        Whether to train before running, and while running. Both are true by default.
+    gains : (kp, ki, kd)
+        The starting PID, in place of the best fixed one.
+    hidden : int or list of int
+    activation : "tanh", "sigmoid" or "relu"
+    learning_rate : float
+    training_steps : int
+    gain_bounds : float or dict
+        A factor either side of the starting gains, or (lowest, highest) for "kp", "ki" or "kd".
+    pi : bool
+        Use no derivative.
+    ms_limit : float
+        The highest maximum sensitivity, with the gains at rest.
+
+    Examples
+    --------
+    >>> import bppid, control
+    >>> plant = bppid.Plant(control.tf([2], [5, 1]), delay=1.0, u_limits=(-5, 5))
+    >>> controller = bppid.train(plant, dt=0.1, setpoints=(0, 1), training_steps=20)
+    >>> controller.step(setpoint=1.0, measurement=0.0) > 0
+    True
+    """
+    checked = Options(**{key: value for key, value in options.items() if value is not None})
+    brief = make_brief(
+        plant,
+        dt=dt,
+        setpoints=setpoints,
+        loads=loads,
+        noise=noise,
+        effort_weight=effort_weight,
+        seed=seed,
+    )
+    return trained_controller(brief, checked)
+
+
+def trained_controller(brief: Brief, options: Options) -> Controller:
+    blueprint, scores = design(brief, options), []
+    parameters = blueprint.untrained(np.random.default_rng([brief.seed, 2]))
+    if options.pretrain:
+        steps = options.training_steps or affordable_steps(blueprint)
+        scores = pretrain(blueprint, parameters, steps, options.learning_rate)
+    return Controller(blueprint, parameters, options, scores)

@@ -1,0 +1,68 @@
+"""What a fixed PID costs on imagined episodes, and how that changes with its parameters."""
+
+import math
+
+import numpy as np
+
+from bppid.gains import Tuning
+from bppid.kernel.episode import Setting
+from bppid.kernel.lanes import WIDE
+from bppid.kernel.network import Activation, Layers
+from bppid.kernel.neural import NeuralPid
+from bppid.kernel.pid import Gains
+from bppid.kernel.state import Zeros
+from bppid.tuning.assembly import actuator
+from bppid.tuning.brief import Brief
+from bppid.tuning.episodes import PHASES, Episodes, Stage
+
+
+class MeanCost:
+    """A fixed PID's mean cost over a set of episodes."""
+
+    def __init__(self, brief: Brief, phase: int, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._stage = Stage(brief, phase, Setting(*episodes.setting.swapaxes(0, 1)).delay.max())
+        self._law = NeuralPid(
+            WIDE,
+            actuator=actuator(brief.plant, brief.dt, WIDE),
+            layers=Layers.sized(WIDE, [0, 3], Activation.TANH),
+            least=np.full(3, -math.inf),
+            most=np.full(3, math.inf),
+            gains=Zeros(self._stage.samples),
+        )
+
+    def __call__(self, tuning: Tuning, batches: int | None = None) -> float:
+        self._law.base = tuning
+        count = batches or len(self._episodes)
+        costs = [self._stage.play(self._law, self._episodes, batch) for batch in range(count)]
+        return float(self._capped(np.array(costs))[0].mean())
+
+    def with_gradient(self, tuning: Tuning) -> tuple[float, Gains]:
+        """Return the cost, and its derivatives by b and by the logarithms of the other four."""
+        self._law.base = tuning
+        costs, gradients = [], []
+        for batch in range(len(self._episodes)):
+            costs.append(self._stage.play(self._law, self._episodes, batch))
+            self._stage.backpropagate(self._law)
+            gradients.append(self._law.d_base.copy())
+        capped, sound = self._capped(np.concatenate(costs))
+        by_episode = np.where(sound, np.nan_to_num(np.hstack(gradients)), 0.0)
+        gradient = Gains(*by_episode.mean(axis=1))
+        return float(capped.mean()), gradient._replace(tf=gradient.tf * tuning.tf)
+
+    @staticmethod
+    def _capped(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Cap the cost of episodes that blew up, so that one that no PID holds cannot rule."""
+        costs = np.where(costs < 1e100, costs, 1e100)
+        cap = 100 * np.quantile(costs, 0.75, method="lower")
+        return np.minimum(costs, cap), costs < min(cap, 1e100)
+
+    def settles(self, tuning: Tuning) -> bool:
+        """Whether the output has all but stopped moving in the last fifth of each phase."""
+        self(tuning, batches=1)
+        errors = self._stage.episode.errors.reshape(PHASES, 10, -1, WIDE)
+        with np.errstate(all="ignore"):
+            late = np.abs(errors[:, -1].mean(axis=1) - errors[:, -2].mean(axis=1))
+            share = late / np.abs(errors).max(axis=(1, 2))
+            weight = np.abs(errors).mean(axis=(1, 2))
+        return bool(np.nansum(share * weight) <= 0.02 * np.nansum(weight))
