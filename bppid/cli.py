@@ -1,5 +1,6 @@
 """The `bppid` command. Each command imports what it needs, so that `--help` is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -36,11 +37,15 @@ def main() -> None:
     """Run the command line. Bad input exits with 2 and one message, and Ctrl-C with 130."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Names and units may not fit its encoding.
+    # The libraries make a million lasting objects, which the collector would search many times.
+    gc.set_threshold(300_000)
     try:
         app(prog_name="bppid")
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)
+    finally:
+        gc.freeze()  # Nor need it search them on the way out.
 
 
 def _print_version(wanted: bool) -> None:

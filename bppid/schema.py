@@ -20,6 +20,8 @@ from bppid.errors import InputError, suggest
 
 MAX_FILE_BYTES = 2_000_000
 
+UNKNOWN = "is not a known key."
+
 Key = tuple[str | int, ...]
 
 # What a value must be, by the type of pydantic's error, where its own words are Python's.
@@ -154,7 +156,7 @@ def _explain(table: type[Table], data: dict[str, Any], errors: list[ErrorDetails
     faults = [(_key_of(error, data), error) for error in errors]
     for key, error in faults:
         if error["type"] == "extra_forbidden":  # First, since a misspelt key is also a missing one.
-            return BadKey(key, f"is not a known key.\n{suggest(str(key[-1]), table.model_fields)}")
+            return BadKey(key, f"{UNKNOWN}\n{suggest(str(key[-1]), table.model_fields)}")
     # A value that may take several forms fails once for each: the deepest came nearest.
     first = faults[0][0]
     key, error = max(

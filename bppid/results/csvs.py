@@ -29,7 +29,8 @@ def traces_csv(record: Record) -> Iterator[bytes]:
             yield ",".join(["controller", *columns]).encode() + b"\n"
         name = table_csv(pd.DataFrame([outcome.name]), header=False).removesuffix(b"\n")
         for start in range(0, samples, ROWS_PER_PIECE):
-            progress.report("Writing traces", (done + start / samples) / len(record.outcomes))
+            if samples > ROWS_PER_PIECE:
+                progress.report("Writing traces", (done + start / samples) / len(record.outcomes))
             piece = [column[start : start + ROWS_PER_PIECE] for column in columns.values()]
             yield _lines(name, np.column_stack(piece))
 

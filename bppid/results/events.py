@@ -81,7 +81,9 @@ def _figures(
     size = np.abs(error)
     figures = {"iae": scenario.dt * size.sum()}
     if step:
-        figures |= step_figures(y, scenario.dt, noise)._asdict()
+        has_integral = abs(outcome.ki[window.stop - 1]) > 0
+        bound_for = setpoint[-1] if has_integral else math.nan
+        figures |= step_figures(y, scenario.dt, noise, bound_for)._asdict()
     else:
         # After an upset y returns to where it was, so drift is judged against the peak error.
         figures["final_value"] = settled_value(y, noise + DRIFT_ALLOWED * size.max())

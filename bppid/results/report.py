@@ -86,6 +86,8 @@ def _learning(outcome: Outcome) -> str:
         gains = f"its gains barely moved (by {_percent(moved)}), so in effect it was a fixed PID"
     elif math.isinf(moved):
         gains = "its gains moved, one of them away from zero"
+    elif moved > 2:
+        gains = f"its gains moved, by up to {number(moved, 2)} times their first values"
     else:
         gains = f"its gains moved by up to {_percent(moved)} from where they began"
 

@@ -7,7 +7,6 @@ from itertools import count
 
 import pandas as pd
 
-from bppid import progress
 from bppid.outputs import Content
 from bppid.results.csvs import table_csv, traces_csv
 from bppid.results.plots.closeups import plot_closeups
@@ -27,7 +26,6 @@ def result_files(
 ) -> dict[str, Content]:
     """Return the content of each file, by name. Each figure is rendered once per format."""
     wanted = dict.fromkeys(check_format(name) for name in formats)
-    progress.report("Drawing")
     closeups = {f"event_{i}": figure for i, figure in enumerate(plot_closeups(record), start=1)}
     figures = {"response": plot_response(record), **closeups}
     pngs = {stem: figure.render("png") for stem, figure in figures.items()}

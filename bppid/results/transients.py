@@ -27,11 +27,18 @@ class StepFigures(NamedTuple):
     final_value: float = math.nan
 
 
-def step_figures(y: np.ndarray, dt: float, noise: float = 0.0) -> StepFigures:
-    """Return the figures of y's move from its first sample to its settled value."""
+def step_figures(
+    y: np.ndarray, dt: float, noise: float = 0.0, bound_for: float = math.nan
+) -> StepFigures:
+    """Return the figures of y's move from its first sample to its settled value.
+
+    `bound_for` is the only level at which y could settle, if that is known. It stands in for the
+    settled value while y is still on its way.
+    """
     final = settled_value(y, noise)
-    move = final - y[0]
-    if not abs(move) > noise + ROUNDING * abs(final):
+    level = bound_for if math.isnan(final) else final
+    move = level - y[0]
+    if not abs(move) > noise + ROUNDING * abs(level):
         return StepFigures(final_value=final)
     progress = (y - y[0]) / move
     return StepFigures(
@@ -72,6 +79,8 @@ def _percent(fraction: float) -> float:
 def _first_crossing(x: np.ndarray, level: float) -> float:
     """Return the fractional sample at which x, starting below `level`, first reaches it."""
     k = int(np.argmax(x >= level)) - 1
+    if k < 0:
+        return math.nan
     return float(k + (level - x[k]) / (x[k + 1] - x[k]))
 
 

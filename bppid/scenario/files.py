@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -10,7 +11,7 @@ from bppid.library import shipped
 from bppid.model.files import PlantTable
 from bppid.scenario.scenario import Scenario
 from bppid.scenario.settings import Settings
-from bppid.schema import located, read_toml, validate
+from bppid.schema import UNKNOWN, BadKey, located, read_toml
 
 
 class ScenarioFile(Settings):
@@ -38,10 +39,26 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
     'oven'
     """
     path = _find(path_or_name)
-    table = validate(ScenarioFile, {"name": path.stem} | read_toml(path), path)
     with located(path):
-        plant = table.plant.build(path.parent)
+        table = _checked({"name": path.stem} | read_toml(path))
+        try:
+            plant = table.plant.build(path.parent)
+        except BadKey as fault:
+            raise BadKey(("plant", *fault.key), fault.problem) from None
         return Scenario(**dict(table) | {"plant": plant, "source": str(path)})
+
+
+def _checked(keys: dict[str, Any]) -> ScenarioFile:
+    try:
+        return ScenarioFile(**keys)
+    except BadKey as fault:
+        if fault.problem.startswith(UNKNOWN) and fault.key[-1] in ScenarioFile.model_fields:
+            raise BadKey(
+                fault.key,
+                "is a key of the whole scenario, but TOML puts it in the table above it.\n"
+                "Move it above the first heading in [brackets].",
+            ) from None
+        raise
 
 
 def _find(path_or_name: str | Path) -> Path:

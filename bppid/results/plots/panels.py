@@ -1,6 +1,7 @@
 """Drawing the controllers' traces into panels, under a title and a legend."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -86,9 +87,9 @@ class Sheet:
                 panel.axhspan(limit, beyond, color="#e4e4e4", linewidth=0, zorder=0)
         label_panel(panel, plant.u_name or "u", plant.u_unit)
 
-    def draw(self, panel: Axes, outcome: Outcome, trace: Trace, drawstyle: str = "default") -> None:
-        """Draw one controller's trace in its style."""
-        panel.plot(*trace, drawstyle=drawstyle, label=outcome.name, **self.styles[outcome.name])
+    def draw(self, panel: Axes, outcome: Outcome, trace: Trace, **changes: Any) -> None:
+        """Draw one controller's trace in its style, with any changes to that."""
+        panel.plot(*trace, label=outcome.name, **self.styles[outcome.name] | changes)
 
     def _limits(self, traces: dict[Outcome, Trace], *always: np.ndarray) -> tuple[float, float]:
         sound = [values for outcome, (_, values) in traces.items() if not outcome.diverged]
@@ -104,7 +105,9 @@ class Sheet:
         panel.locator_params(axis="y", nbins=6)
         far = 1000 * (high - low)  # The renderer overflows on points much further out.
         for outcome, (time, values) in traces.items():
-            self.draw(panel, outcome, (time, values.clip(low - far, high + far)), drawstyle)
+            self.draw(
+                panel, outcome, (time, values.clip(low - far, high + far)), drawstyle=drawstyle
+            )
             colour = self.styles[outcome.name]["color"]
             for edge, beyond, arrow in ((high, values > high, "^"), (low, values < low, "v")):
                 if beyond.any():

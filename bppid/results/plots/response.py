@@ -12,6 +12,7 @@ from bppid.results.record import Record
 from bppid.results.text import gain_units, one_line
 
 OUTPUT_HEIGHT, EFFORT_HEIGHT, GAIN_HEIGHT = 2.4, 1.35, 0.85  # inches
+GAIN_LINE = 0.9  # points: gains carry the sensor's noise, which a thicker line would blot
 
 
 def plot_response(record: Record) -> Plot:
@@ -26,7 +27,7 @@ def plot_response(record: Record) -> Plot:
     for gain, panel in zip(gains, panels[2:], strict=True):
         traces = sheet.traces(attrgetter(gain))
         for outcome, trace in traces.items():
-            sheet.draw(panel, outcome, trace)
+            sheet.draw(panel, outcome, trace, linewidth=GAIN_LINE)
         scale_gains(panel, [values for _, values in traces.values()])
         label_panel(panel, gain.capitalize(), units[gain])
     mark_events(record, panels, labels)

@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator
 from bppid.results.outcome import finite_part
 
 BUCKETS = 1500  # more than the pixels across a panel
-MOST_SQUEEZE = 4  # how many times flatter a poor loop may make the good ones look
+MOST_SQUEEZE = 2.5  # how many times flatter a poor loop may make the good ones look
 LOG_FROM = 5  # gains that differ by more than this factor get a logarithmic scale
 MOST_DECADES = 4
 
