@@ -11,6 +11,7 @@ class InputError(ValueError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence offering the choice nearest to a misspelt word, or else all of them."""
     known = sorted(choices)
-    if nearest := get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean {nearest[0]!r}?"
+    lowered = [each.lower() for each in known]
+    if nearest := get_close_matches(word.lower(), lowered, n=1):
+        return f"Did you mean {known[lowered.index(nearest[0])]!r}?"
     return f"Choose from: {', '.join(known)}."

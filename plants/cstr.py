@@ -38,7 +38,6 @@ def output(t, x, u, p):
 plant = bppid.Plant(
     control.nlsys(update, output, states=["Ca", "T"], inputs=["Tc"], outputs=["T"], params=PARAMS),
     u0=300,
-    y0=324.475,
     u_limits=(250, 350),
     setpoints=(315, 330),
     dt=0.02,

@@ -43,8 +43,7 @@ def output(t, x, u, p):
 plant = bppid.Plant(
     control.nlsys(update, output, states=["Ca", "T"], inputs=["qc"], outputs=["Ca"], params=PARAMS),
     delay=0.5,
-    u0=103.41,
-    x0=[0.10001, 438.54],
+    y0=0.1,
     u_limits=(85, 111),
     setpoints=(0.07, 0.11),
     dt=0.1,

@@ -16,8 +16,6 @@ PARAMS = {
 }
 
 G = 9.81  # m/s^2
-GAP = 0.02  # at the start, m
-CURRENT = PARAMS["m"] * G * GAP**4 / PARAMS["k"]  # that holds it there, A
 
 
 def update(t, x, u, p):
@@ -33,8 +31,7 @@ plant = bppid.Plant(
     control.nlsys(
         update, output, states=["d", "speed", "i"], inputs=["v"], outputs=["d"], params=PARAMS
     ),
-    u0=PARAMS["R"] * CURRENT,
-    x0=[GAP, 0, CURRENT],
+    y0=0.02,
     u_limits=(0, 1.3),
     setpoints=(0.0195, 0.0205),
     dt=0.0005,

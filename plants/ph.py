@@ -55,7 +55,6 @@ plant = bppid.Plant(
         update, output, states=["h", "pH", "Wb"], inputs=["q3"], outputs=["pH"], params=PARAMS
     ),
     u0=15.6,
-    x0=[14.0, 7.026, 5.276e-4],
     u_limits=(0, 30),
     setpoints=(6, 9),
     dt=2,

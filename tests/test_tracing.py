@@ -250,7 +250,7 @@ UNTRACEABLE = {
     "same arguments": lambda t, x, u, p: -x + 1e-12 * NOISE.normal(),
     "loop that ends": iterating,
     "different results from the function": catching,
-    "brentq|ordinary number": solving,
+    "calls brentq": solving,
     "gamma": lambda t, x, u, p: [math.gamma(x[0]), 0],
     "index": lambda t, x, u, p: [[1, 2, 3][int(x[0])], 0],
     "256 ways": lambda t, x, u, p: [sum(1 if x[0] > n else 0 for n in range(9)), 0],
@@ -263,7 +263,7 @@ def test_what_cannot_be_traced_runs_in_python_and_says_why(reason):
     update, x = UNTRACEABLE[reason], np.array([1.4, 0.6])
     dynamics = build(update)
     assert dynamics.tapes is None
-    assert any(part in dynamics.untraced_reason for part in reason.split("|"))
+    assert reason in dynamics.untraced_reason
     expected = update(0, x, [0.3], {"k": 2.5})
     np.testing.assert_allclose(dynamics.update(0, x, 0.3, [2.5]), expected, atol=1e-10)
 

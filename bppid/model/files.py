@@ -184,7 +184,7 @@ def _run(path: Path) -> Plant:
         found = f"sets plant to a {type(plant).__name__}" if "plant" in names else "sets no plant"
         raise InputError(f"{found}.\nEnd it with plant = bppid.Plant(system, ...).")
     return plant.replace(
-        name=path.stem if plant.name == PlantSettings().name else plant.name,
+        name=path.stem if plant.name == PlantSettings.model_fields["name"].default else plant.name,
         description=plant.description or headline(names["__doc__"]),
     )
 

@@ -10,9 +10,10 @@ from bppid.errors import InputError, suggest
 from bppid.model.dynamics import Array, Nonlinear, check_order
 from bppid.model.tracing.check import check_agreement
 from bppid.model.tracing.graph import Untraceable
-from bppid.model.tracing.parameters import Ledger
+from bppid.model.tracing.parameters import Ledger, is_number
 from bppid.model.tracing.paths import DOMAIN_ERRORS
 from bppid.model.tracing.systems import survey, trace
+from bppid.schema import BadKey, show
 
 
 def nonlinear_dynamics(
@@ -34,6 +35,7 @@ def nonlinear_dynamics(
     """
     x0, inputs = np.array(x0, dtype=float), np.array(inputs, dtype=float)
     check_order(len(x0))
+    _check_numbers(params, system.params)
     _check_start(system, x0, inputs, params)
     ledger = Ledger()
     survey(system, x0, inputs, params, ledger)
@@ -120,6 +122,12 @@ def _is_math_domain_error(error: Exception) -> bool:
 
 def _declared(system: Any) -> set[str]:
     return set(system.params).union(*map(_declared, getattr(system, "syslist", ())))
+
+
+def _check_numbers(params: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    for name, value in params.items():
+        if is_number(own.get(name)) and not (is_number(value) and value == value):
+            raise BadKey(("params", name), f"is {show(value)}, but must be a number.\nCorrect it.")
 
 
 def _check_names(params: Mapping[str, Any], known: set[str]) -> None:

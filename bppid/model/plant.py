@@ -7,9 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
 
-from bppid.errors import InputError
 from bppid.model.dynamics import Linear, Nonlinear
-from bppid.model.systems import Converted, convert
+from bppid.model.systems import Start, convert
 from bppid.schema import BadKey, Table, show
 
 Limit = Annotated[float, Field(allow_inf_nan=True)]
@@ -122,11 +121,11 @@ class Plant:
         output: str | int | None = None,
         **settings: Any,
     ) -> None:
-        given = _checked(settings)
-        if isinstance(system, Linear | Nonlinear):
-            converted = Converted(system, given.period, float(u0 or 0.0), given.y0 or 0.0)
-        else:
-            converted = convert(system, input, output, u0, given.y0, x0, params)
+        self._define(system, Start(u0, x0, params, input, output), _checked(settings))
+
+    def _define(self, system: Any, start: Start, given: PlantSettings, near: Any = None) -> None:
+        self._definition = system, start, given.y0
+        converted = convert(system, start, given.y0, given.period, near)
         period = given.period if converted.period is True else converted.period
         if given.period not in (None, period):
             found = f"its own is {period:g}" if period else "the system is continuous"
@@ -135,7 +134,7 @@ class Plant:
         self.discrete, self.period = bool(converted.period), period and float(period)
         self._check()
         for note in self.notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, stacklevel=3)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -159,13 +158,24 @@ class Plant:
         return round(steps)
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with other settings, such as `delay` or `u_limits`."""
-        u0 = changes.pop("u0", None)
-        if isinstance(self.dynamics, Nonlinear) and (u0 is not None or "y0" in changes):
-            raise InputError("A nonlinear plant's u0 and y0 are fixed.\nDefine the plant anew.")
+        """Return a copy with other values for any of the keywords.
+
+        `params` is added to what was given before. A nonlinear plant given a new `u0`, `y0` or
+        `params` moves to the steady state that follows on from its present start.
+        """
         other = copy.copy(self)
-        vars(other).update(_checked(self.settings | changes), u0=self.u0 if u0 is None else u0)
-        other._check()
+        if not changes.keys() & {"y0", *Start._fields}:
+            vars(other).update(_checked(self.settings | changes))
+            other._check()
+            return other
+        system, start, y0 = self._definition
+        moved = {key: changes.pop(key) for key in Start._fields if key in changes}
+        if isinstance(self.dynamics, Linear):
+            start, near = start._replace(**moved), None
+        else:
+            start, y0 = start.moved(system, moved, self.u0, y0, "y0" in changes)
+            near = [*self.dynamics.x0, self.u0]
+        other._define(system, start, _checked(self.settings | {"y0": y0} | changes), near)
         return other
 
     @property

@@ -87,8 +87,29 @@ class Balance:
         linear = Linear(slopes[:-1, :-1], slopes[:-1, -1], slopes[-1, :-1], float(slopes[-1, -1]))
         return OperatingPoint(self._t, z[:-1], float(z[-1]), float(self._values(z)[-1]), linear)
 
-    def resting(self, u: float, guess: Array) -> Array | None:
-        """Return the state at which the plant rests under u: a stable one, if any is found."""
+    def starting(self, guess: Array, u_given: bool, y: float | None, close: bool) -> Array | None:
+        """Return the steady z for the guess's u, or for y. Given both, y picks among several.
+
+        `close` says that the guess is a steady state nearby, whose branch is to be kept.
+        """
+        x, u = guess[:-1], guess[-1]
+        if y is not None and not u_given:
+            found = self.holding(y, guess, (-np.inf, np.inf))
+            for level in _GUESSES:
+                if found is None and (rest := self.resting(level, x)) is not None:
+                    found = self._continued(y, np.append(rest, level))
+            return found
+        if y is not None and (held := self.starting(guess, False, y, close)) is not None:
+            x, close = held[:-1], True
+        rest = self.resting(u, x, anywhere=False) if close else None
+        rest = self.resting(u, guess[:-1]) if rest is None else rest
+        return None if rest is None else np.append(rest, u)
+
+    def resting(self, u: float, guess: Array, anywhere: bool = True) -> Array | None:
+        """Return the state at which the plant rests under u: a stable one, if any is found.
+
+        Unless `anywhere`, it is the one that the guess leads to, stable or not.
+        """
         unstable = None
         for x in (guess, *(np.full(len(guess), size) for size in _GUESSES)):
             found = _newton(
@@ -96,6 +117,8 @@ class Balance:
                 lambda x: self._slopes(np.append(x, u))[:-1, :-1],
                 x,
             )
+            if not anywhere:
+                return found
             if found is None:
                 continue
             poles = np.linalg.eigvals(self.point(np.append(found, u)).linear.a)
@@ -147,7 +170,17 @@ class Balance:
         if functions := self._dynamics.tape_functions:
             rows = [each.slopes(self._t, z[:-1], z[-1], self._p) for each in functions]
             return np.vstack(rows) - self._identity
-        steps = 1e-6 * np.maximum(np.abs(z), 1e-3 * np.abs(z).max() or 1.0)
+        # Each unknown has its own units, so step by a share of itself, unless rounding hides that.
+        long = 1e-6 * np.maximum(np.abs(z), 1e-3 * np.abs(z).max() or 1.0)
+        short = np.where(z != 0, 1e-6 * np.abs(z), long)
+        slopes = self._differences(z, short)
+        if (short == long).all():
+            return slopes
+        changes = np.abs(slopes) * short
+        terms = 1e6 * changes.sum(axis=1) + np.abs(self._values(z))
+        return np.where(changes > 1e-11 * terms[:, None], slopes, self._differences(z, long))
+
+    def _differences(self, z: Array, steps: Array) -> Array:
         middle = self._values(z)
         ahead = np.array([self._values(z + move) - middle for move in np.diag(steps)])
         behind = np.array([middle - self._values(z - move) for move in np.diag(steps)])
@@ -182,6 +215,10 @@ def _newton(
                 if np.linalg.norm(inverse @ trial_error) < (1 - share / 4) * np.linalg.norm(step):
                     break
         else:
-            return z if (np.abs(error) <= 1e-9 * (np.abs(jacobian) @ sizes)).all() else None
+            # A state that rests at zero has no size of its own, only the rounding of the others.
+            rounding = 1e-14 * rows * (columns * sizes).max()
+            return (
+                z if (np.abs(error) <= 1e-9 * (np.abs(jacobian) @ sizes) + rounding).all() else None
+            )
         z, error, sizes = trial, trial_error, np.maximum(np.abs(trial), 1e-3 * sizes)
     return None

@@ -11,6 +11,7 @@ from bppid.errors import InputError, suggest
 from bppid.model.dynamics import Linear, Nonlinear
 from bppid.model.realisation import from_matrices, from_polynomials
 from bppid.model.steady import Balance
+from bppid.schema import show
 
 
 class Converted(NamedTuple):
@@ -22,10 +23,55 @@ class Converted(NamedTuple):
     y0: float
 
 
+class Start(NamedTuple):
+    """The keywords of `Plant` that choose a channel and say where it starts, as they were given."""
+
+    u0: Any
+    x0: Any
+    params: Any
+    input: Any
+    output: Any
+
+    def moved(
+        self, system: Any, changes: dict[str, Any], u: float, y0: float | None, new_y0: bool
+    ) -> tuple["Start", float | None]:
+        """Return a nonlinear plant's start and y0 after changes, less whatever they overrule."""
+        if isinstance(system, Nonlinear):
+            raise InputError("This plant's start and parameters are fixed.\nDefine it anew.")
+        labels = system.input_labels
+        column = _channel("input", self.input, labels)
+        inputs = dict(enumerate(_inputs(self.u0, column, labels))) | {column: u}
+        new = self._replace(**changes)
+        new = new._replace(params={**(self.params or {}), **_parameters(new.params)})
+        if not (new_y0 or changes.keys() - {"params"}):
+            return new, y0 if self.x0 is None and not _names(self.u0, column, labels) else None
+        column = _channel("input", new.input, labels)
+        if new_y0 and "x0" not in changes:
+            del inputs[column]
+        u0 = changes.get("u0")
+        if isinstance(u0, Mapping):
+            u0 = inputs | {_channel("input", name, labels): level for name, level in u0.items()}
+        elif not np.iterable(u0):
+            u0 = inputs if u0 is None else inputs | {column: u0}
+        return new._replace(u0=u0, x0=changes.get("x0")), None
+
+
 def convert(
-    system: Any, input: Any, output: Any, u0: Any, y0: Any, x0: Any, params: Any
+    system: Any, start: Start, y0: float | None, period: float | None, near: Any = None
 ) -> Converted:
-    """Return the chosen channel of a python-control system, and where it starts."""
+    """Return the chosen channel of a system, and where it starts.
+
+    `period` is that of ready-made equations. `near` is a guess at x and u for a steady state.
+    """
+    if not isinstance(system, Linear | Nonlinear):
+        return _from_control(system, start, y0, near)
+    _check_at_rest(start)
+    _channel("input", start.input, ["u"])
+    _channel("output", start.output, ["y"])
+    return Converted(system, period, float(_inputs(start.u0, 0, ["u"])[0]), y0 or 0.0)
+
+
+def _from_control(system: Any, start: Start, y0: float | None, near: Any) -> Converted:
     import control
 
     if not isinstance(system, control.TransferFunction | control.NonlinearIOSystem):
@@ -33,27 +79,35 @@ def convert(
             f"The plant is a {type(system).__name__}, which cannot be simulated.\n"
             "Give a python-control tf, ss, zpk, nlsys or interconnection."
         )
-    static = not (len(system.poles()) if hasattr(system, "den") else system.nstates != 0)
+    if isinstance(system, control.TransferFunction):
+        static = all(len(den) == 1 for row in system.den for den in row)
+    else:
+        static = system.nstates == 0
     if system.dt is None and not static:
         raise InputError(
             "The system has dt=None, so it could be continuous or discrete.\n"
             "Build it with dt=0 for continuous time, or with its sample period."
         )
-    column = _channel("input", input, system.input_labels)
-    row = _channel("output", output, system.output_labels)
-    period, inputs = system.dt or None, _inputs(u0, column, system.input_labels)
+    column = _channel("input", start.input, system.input_labels)
+    row = _channel("output", start.output, system.output_labels)
+    period, inputs = system.dt or None, _inputs(start.u0, column, system.input_labels)
     if not isinstance(system, control.LTI):
-        return _nonlinear(system, period, column, row, inputs, u0 is not None, y0, x0, params)
-    if params or (x0 is not None and np.any(x0)):
-        raise InputError(
-            f"{'params' if params else 'x0'} is given, but a linear plant describes deviations "
-            "from rest.\nLeave it out, and give u0 and y0; or define the plant with control.nlsys."
-        )
+        return _nonlinear(system, start, y0, (column, row), inputs, near)
+    _check_at_rest(start)
     if isinstance(system, control.TransferFunction):
         linear = from_polynomials(system.num[row][column], system.den[row][column], bool(period))
     else:
         linear = from_matrices(system.A, system.B[:, column], system.C[row], system.D[row, column])
     return Converted(linear, period, float(inputs[column]), y0 or 0.0)
+
+
+def _check_at_rest(start: Start) -> None:
+    if start.params or (start.x0 is not None and np.any(start.x0)):
+        raise InputError(
+            f"{'params' if start.params else 'x0'} is given, but a linear plant describes "
+            "deviations from rest.\nLeave it out, and give u0 and y0; or define the plant with "
+            "control.nlsys."
+        )
 
 
 def _channel(key: str, chosen: Any, labels: Sequence[str]) -> int:
@@ -78,15 +132,31 @@ def _inputs(u0: Any, column: int, labels: Sequence[str]) -> np.ndarray:
     if isinstance(u0, Mapping):
         for name, value in u0.items():
             inputs[_channel("input", name, labels)] = _numbers("u0", value, 1)[0]
-    elif u0 is not None and np.ndim(u0):
+    elif u0 is not None and np.iterable(u0) and not isinstance(u0, str):
         inputs[:] = _numbers("u0", u0, len(inputs))
     elif u0 is not None:
         inputs[column] = _numbers("u0", u0, 1)[0]
     return inputs
 
 
+def _names(u0: Any, column: int, labels: Sequence[str]) -> bool:
+    """Return whether u0 gives the controlled input's value, and not only the others'."""
+    if isinstance(u0, Mapping):
+        return any(_channel("input", name, labels) == column for name in u0)
+    return u0 is not None
+
+
+def _parameters(params: Any) -> dict[str, Any]:
+    if not isinstance(params, Mapping | None):
+        raise InputError(f"params is {show(params)}.\nGive a dict of names and values.")
+    return dict(params or {})
+
+
 def _numbers(key: str, given: Any, count: int | None) -> np.ndarray:
-    values = np.asarray(given).ravel()
+    try:
+        values = np.asarray(given).ravel()
+    except ValueError:  # lists of unequal length
+        values = np.array([np.nan])
     if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
         raise InputError(f"{key} is {given!r}.\nGive finite numbers.")
     if count is not None and len(values) != count:
@@ -96,31 +166,30 @@ def _numbers(key: str, given: Any, count: int | None) -> np.ndarray:
 
 def _nonlinear(
     system: Any,
-    period: float | bool | None,
-    column: int,
-    row: int,
-    inputs: np.ndarray,
-    u0_given: bool,
+    given: Start,
     y0: float | None,
-    x0: Any,
-    params: Any,
+    channel: tuple[int, int],
+    inputs: np.ndarray,
+    near: Any,
 ) -> Converted:
     from bppid.model.nlsys import nonlinear_dynamics
 
-    if x0 is None and system.nstates is None:
+    (column, row), period = channel, system.dt or None
+    u0_given = _names(given.u0, column, system.input_labels)
+    if given.x0 is not None:
+        x = _numbers("x0", given.x0, system.nstates)
+    elif near is not None:
+        x = np.array(near[:-1])
+        inputs[column] = inputs[column] if u0_given else near[-1]
+    elif system.nstates is None:
         raise InputError("The system does not say how many states it has.\nGive it states=.")
-    x = np.zeros(system.nstates) if x0 is None else _numbers("x0", x0, system.nstates)
+    else:
+        x = np.zeros(system.nstates)
     dynamics = nonlinear_dynamics(
-        system, input=column, output=row, inputs=inputs, x0=x, params=dict(params or {})
+        system, input=column, output=row, inputs=inputs, x0=x, params=_parameters(given.params)
     )
     balance, z = Balance(dynamics, bool(period)), np.append(x, inputs[column])
-    if x0 is None and y0 is not None and not u0_given:
-        found = balance.holding(y0, z, (-np.inf, np.inf))
-    elif x0 is None:
-        rest = balance.resting(z[-1], x if y0 is None else x + y0)
-        found = None if rest is None else np.append(rest, z[-1])
-    else:
-        found = z
+    found = z if given.x0 is not None else balance.starting(z, u0_given, y0, near is not None)
     if found is None:
         at = f"u0 = {z[-1]:g}" if u0_given or y0 is None else f"y0 = {y0:g}"
         raise InputError(f"No steady state was found for {at}.\nGive the starting state as x0.")

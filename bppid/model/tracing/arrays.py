@@ -111,10 +111,15 @@ def call_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> An
 def call_library(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """Call a library's function, or its equivalent where it would not take values."""
     everything = (*arguments, *options.values())
-    if not holds_values(everything):
-        closed = {name: _closed(option) for name, option in options.items()}
-        return opened(function(*_closed(arguments), **closed))
     name = getattr(function, "__name__", type(function).__name__)
+    if not holds_values(everything):
+        closed = {key: _closed(option) for key, option in options.items()}
+        try:
+            return opened(function(*_closed(arguments), **closed))
+        except Exception:
+            if any(map(callable, everything)):  # such as a solver, whose callback gave it values
+                raise Untraceable(f"it calls {name}, which has no tape") from None
+            raise
     if isinstance(function, np.ufunc):
         return call_ufunc(function, "__call__", *arguments, **options)
     if function in _EQUIVALENTS:

@@ -60,11 +60,11 @@ def arcsin(x: Any) -> Any:
 def erf(x: Any) -> Any:
     """The error function, from a Chebyshev series in x^2 for erf(x) / x, good to 1e-13."""
 
-    def ratio(z: np.ndarray) -> list[float]:
+    def ratio(z: Any) -> Any:
         return [math.erf(root) / root for root in _ERF_REACH * np.sqrt((z + 1) / 2)]
 
     x = clip(x, -_ERF_REACH, _ERF_REACH)
-    series = np.polynomial.chebyshev.chebinterpolate(lambda z: np.array(ratio(z)), 40)
+    series = np.polynomial.chebyshev.chebinterpolate(ratio, 40)
     return x * np.polynomial.chebyshev.chebval(2 * (x / _ERF_REACH) ** 2 - 1, series)
 
 

@@ -6,6 +6,10 @@ from numbers import Real
 from typing import Any
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 class Ledger:
     """The parameters met so far.
 
@@ -23,7 +27,7 @@ class Ledger:
 
     def enter(self, name: Any, value: Any) -> bool:
         """Note a parameter's value, and return whether it is live."""
-        if not isinstance(name, str) or isinstance(value, bool) or not isinstance(value, Real):
+        if not isinstance(name, str) or not is_number(value):
             return False
         if not math.isfinite(value) or self._values.setdefault(name, value) != value:
             self.held.add(name)
