@@ -62,11 +62,13 @@ def _event_sections(
 ) -> list[dict[str, Any]]:
     """Return, for each sample with events, a title, a close-up, and the table's useful columns."""
     titles = {window.start: describe(window) for window in record.windows[:MOST_EVENT_TABLES]}
+    numbers = {sample: n for n, sample in enumerate(titles, start=1)}
     images = dict(zip(titles, closeups, strict=False))
     shown = events[events["sample"].isin([0, *titles])]
     return [
         {
             "title": titles.get(sample, "open loop"),
+            "number": numbers.get(sample),
             "time": record.signals.time[sample],
             "image": images.get(sample),
             "rows": rows.to_dict("records"),

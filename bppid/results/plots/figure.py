@@ -17,7 +17,7 @@ from bppid.errors import InputError, suggest
 from bppid.results.text import one_line
 
 # Lengths are in inches. Fixed margins draw in half the time that a layout engine takes.
-WIDTH, LEFT, RIGHT, BOTTOM, GAP = 7.0, 0.8, 0.2, 0.48, 0.16
+WIDTH, LEFT, RIGHT, BOTTOM, GAP = 7.0, 0.9, 0.2, 0.48, 0.16
 PANEL_WIDTH = WIDTH - LEFT - RIGHT
 DPI = 180
 FONT_SIZE = 9

@@ -19,7 +19,7 @@ from bppid.results.text import one_line
 
 LABEL_SIZE = FONT_SIZE - 1.5
 ROW_HEIGHT, SPACE = 0.15, 0.06  # inches
-MOST_ROWS = 4
+MOST_ROWS = 5
 MOST_LINES = 100  # More than this would only shade the panels.
 
 

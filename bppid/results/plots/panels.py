@@ -16,7 +16,9 @@ from bppid.results.record import Record
 from bppid.results.text import one_line, with_unit
 
 TITLE_HEIGHT, LEGEND_ROW, HANDLE_WIDTH = 0.32, 0.19, 0.62  # inches
-FADED = 0.55
+FADED = 0.7
+GONE = 3  # panel heights
+UNIT_SIZE = FONT_SIZE - 1.5
 Trace = tuple[np.ndarray, np.ndarray]
 
 
@@ -30,6 +32,7 @@ class Sheet:
         self.styles = controller_styles(record)
         self.setpoint = self.trace(record.signals.setpoint)
         self.outputs = self.traces(lambda outcome: outcome.output)
+        self.off_scale: set[Outcome] = set()
         self.output_limits = self._limits(self.outputs, self.setpoint[1])
         self.off_scale = {o for o, (_, y) in self.outputs.items() if _leaves(y, self.output_limits)}
         for outcome in self.off_scale:
@@ -91,8 +94,14 @@ class Sheet:
         """Draw one controller's trace in its style, with any changes to that."""
         panel.plot(*trace, label=outcome.name, **self.styles[outcome.name] | changes)
 
+    def _last_drawn(self, outcome: Outcome) -> float:
+        """Return when a diverging output is so far out that it would only stripe the panels."""
+        (time, y), (low, high) = self.outputs[outcome], self.output_limits
+        gone = np.abs(y - (low + high) / 2) > GONE * (high - low)
+        return time[gone.argmax()] if outcome.diverged and gone.any() else np.inf
+
     def _limits(self, traces: dict[Outcome, Trace], *always: np.ndarray) -> tuple[float, float]:
-        sound = [values for outcome, (_, values) in traces.items() if not outcome.diverged]
+        sound = [x for o, (_, x) in traces.items() if not (o.diverged or o in self.off_scale)]
         diverged = [values for outcome, (_, values) in traces.items() if outcome.diverged]
         return view_limits(always, sound, diverged)
 
@@ -104,7 +113,8 @@ class Sheet:
         panel.set_ylim(low, high)
         panel.locator_params(axis="y", nbins=6)
         far = 1000 * (high - low)  # The renderer overflows on points much further out.
-        for outcome, (time, values) in traces.items():
+        for outcome, trace in traces.items():
+            time, values = (each[trace[0] <= self._last_drawn(outcome)] for each in trace)
             self.draw(
                 panel, outcome, (time, values.clip(low - far, high + far)), drawstyle=drawstyle
             )
@@ -124,14 +134,15 @@ class Sheet:
 
 
 def label_panel(panel: Axes, name: str, unit: str) -> None:
-    """Name a panel's vertical axis, on two lines if one is too short."""
+    """Name a panel's vertical axis, with its unit in smaller type on a second line."""
     room = page.panel_height(panel) + 0.1
-    lines = [with_unit(name, unit)]
-    if unit and text_width(one_line(lines[0]), FONT_SIZE) > room:
-        lines = [name, f"({unit})"]
-    label = "\n".join(fitted(line, FONT_SIZE, room) for line in lines)
-    panel.set_ylabel(label, va="top", linespacing=1.05, **plain())
-    panel.yaxis.set_label_coords((0.04 - page.LEFT) / page.PANEL_WIDTH, 0.5)
+    name_at, unit_at = ((x - page.LEFT) / page.PANEL_WIDTH for x in (0.08, 0.24))
+    panel.set_ylabel(fitted(name, FONT_SIZE, room), va="top", **plain())
+    panel.yaxis.set_label_coords(name_at if unit else unit_at, 0.5)
+    if unit:
+        text = fitted(unit, UNIT_SIZE, room)
+        place = {"rotation": 90, "va": "center", "transform": panel.transAxes}
+        panel.text(unit_at, 0.5, text, **place, **plain(UNIT_SIZE))
 
 
 def _leaves(values: np.ndarray, limits: tuple[float, float]) -> bool:

@@ -26,9 +26,11 @@ def plot_response(record: Record) -> Plot:
     units = gain_units(record.scenario.plant)
     for gain, panel in zip(gains, panels[2:], strict=True):
         traces = sheet.traces(attrgetter(gain))
+        # A loop that is off the scale shows where its gains began, and may then leave the panel.
+        lost = {outcome for outcome in sheet.off_scale if outcome.kind != "bp"}
+        scale_gains(panel, [k[:1] if o in lost else k for o, (_, k) in traces.items()])
         for outcome, trace in traces.items():
             sheet.draw(panel, outcome, trace, linewidth=GAIN_LINE)
-        scale_gains(panel, [values for _, values in traces.values()])
         label_panel(panel, gain.capitalize(), units[gain])
     mark_events(record, panels, labels)
     return figure

@@ -13,6 +13,7 @@ BUCKETS = 1500  # more than the pixels across a panel
 MOST_SQUEEZE = 2.5  # how many times flatter a poor loop may make the good ones look
 LOG_FROM = 5  # gains that differ by more than this factor get a logarithmic scale
 MOST_DECADES = 4
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def thin(time: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,19 +51,23 @@ def view_limits(
 
 
 def scale_gains(panel: Axes, traces: Sequence[np.ndarray]) -> None:
-    """Show gains of very different sizes on a logarithmic scale that is linear about zero."""
+    """Fit an empty panel to these gains. If their sizes differ widely, the scale is logarithmic."""
     values = np.concatenate([np.empty(0), *traces])
     sizes = np.abs(values[values != 0])
+    panel.update_datalim([(0, end) for end in _range(traces)], updatex=False)
     panel.margins(y=0.12)
     if not len(sizes) or sizes.max() <= LOG_FROM * sizes.min():
         panel.locator_params(axis="y", nbins=4)
+        panel.set_ylim(panel.get_ylim())
         return
     smallest = max(sizes.min(), sizes.max() / 10**MOST_DECADES)
     first = math.floor(math.log10(smallest))
     panel.set_yscale("symlog", linthresh=10.0**first, linscale=0.6)
     panel.autoscale(axis="y")
-    ticks = _log_ticks(first, *panel.get_ylim())
-    panel.set_yticks(ticks, [f"{tick:g}".replace("-", "\N{MINUS SIGN}") for tick in ticks])
+    ticks = _log_ticks(first, *panel.set_ylim(panel.get_ylim()))
+    short = all(tick == 0 or 9e-4 < abs(tick) < 1e5 for tick in ticks)
+    labels = [f"{tick:g}" if short or not tick else _power_of_ten(tick) for tick in ticks]
+    panel.set_yticks(ticks, [label.replace("-", "\N{MINUS SIGN}") for label in labels])
     panel.yaxis.set_minor_locator(NullLocator())
 
 
@@ -75,6 +80,12 @@ def _log_ticks(first: int, low: float, high: float) -> list[float]:
         if len(ticks) <= 5:
             break
     return ticks
+
+
+def _power_of_ten(value: float) -> str:
+    """Return a value of one significant figure as 10⁻⁵ or 3·10⁻⁵."""
+    digit, power = f"{value:.0e}".split("e")
+    return f"{digit}·".replace("1·", "") + "10" + str(int(power)).translate(_SUPERSCRIPTS)
 
 
 def _range(traces: Sequence[np.ndarray]) -> tuple[float, float]:
