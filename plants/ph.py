@@ -1,4 +1,4 @@
-"""The neutralisation of a buffered acid, whose gain changes eightfold over its range.
+"""The neutralisation of a buffered acid, whose gain changes tenfold over its range.
 
 Acid (1), buffer (2) and base (3, the input) mix in a tank. Two reaction invariants, Wa and Wb, mix
 like concentrations, and the charge balance ties them to the pH:

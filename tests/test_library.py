@@ -10,6 +10,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
+import bppid
 from bppid import load_plant
 from bppid.library import shipped, summary
 from bppid.model.dynamics import Linear
@@ -147,6 +148,47 @@ def test_ph_as_a_state_follows_the_invariants_and_the_implicit_balance():
     found = solve(lambda t, x: dynamics.update(t, x, 19.0, dynamics.p), dynamics.x0)[1]
     assert expected[-1] > 9.5  # past the steepest part
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+# Kp, Ki and Kd
+HOLDING = {
+    "cascaded_tanks": (5, 0.3, 10),
+    "conical_tank": (0.003, 1e-4, 0),
+    "cruise_control": (0.5, 0.1, 0),
+    "cstr": (4, 15, 0),
+    "cstr_coolant": (20, 100, 10),
+    "dc_motor": (0.3, 40, 0),
+    "first_order": (1.2, 0.25, 0.3),
+    "heat_exchanger": (1.5, 0.04, 0),
+    "maglev": (-350, -2000, -7),
+    "narendra_2": (0.3, 0.3, 0),
+    "narendra_3": (0, 0.15, 0),
+    "narendra_4": (0, 0.5, 0),
+    "ph": (3, 0.1, 0),
+    "pmsm": (30, 1500, 0),
+    "quadruple_tank": (2, 0.1, 0),
+    "second_order": (0.8, 0.25, 1.8),
+    "spherical_tank": (0.005, 3e-5, 0),
+    "tclab": (20, 0.5, 0),
+    "textbook": (0.37, 120, 0),
+    "van_de_vusse": (1.2, 1.5, 0.1),
+    "wood_berry": (0.5, 0.05, 0),
+}
+
+
+@pytest.mark.parametrize("name", shipped("plants"))
+def test_one_fixed_pid_holds_both_ends_of_the_working_range(name):
+    plant = library(name)
+    (low, high), hold = plant.setpoints, 1000 * plant.dt
+    scenario = bppid.Scenario(
+        plant=plant,
+        dt=plant.dt,
+        duration=3 * hold,
+        events=[{"at": n * hold, "setpoint": level} for n, level in enumerate([low, high, low])],
+        controllers=[dict(zip(("kp", "ki", "kd"), HOLDING[name], strict=True), kind="pid")],
+    )
+    ends = bppid.run(scenario).traces.output.to_numpy()[:3000].reshape(3, -1)[:, -100:]
+    assert np.abs(ends.T - [low, high, low]).max() < 0.02 * (high - low)
 
 
 def test_listing_and_loading_a_transfer_function_import_nothing_slow():

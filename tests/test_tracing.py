@@ -1,6 +1,7 @@
 """Tapes against the Python functions that they were traced from."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 from math import sqrt
@@ -112,6 +113,10 @@ class Tank:
     def root(self):
         return math.sqrt(self.area)
 
+    @staticmethod
+    def swing(angle):
+        return math.sin(angle)
+
     def drain(self, level):
         return math.exp(level) / self.root
 
@@ -133,6 +138,7 @@ STYLES = {
     "importing": importing,
     "object": Tank(),
     "method": Tank().__call__,
+    "class": lambda t, x, u, p: [Tank.swing(x[0]), Tank(4).drain(x[1]) * isinstance(Tank(), Tank)],
     "closure": closure(),
     "partial": functools.partial(lambda f, t, x, u, p: [f(x[0]), t], math.atan),
     "matrices": lambda t, x, u, p: A @ x + np.dot(A, x) * u + A.T.dot(x) + x @ A,
@@ -245,9 +251,10 @@ def solving(t, x, u, p):
     return [scipy.optimize.brentq(lambda z: z**3 - x[0], -1e3, 1e3), math.sqrt(x[1]) * p["k"]]
 
 
-NOISE = np.random.default_rng(3)
+NOISE, CALLS = np.random.default_rng(3), itertools.count()
 UNTRACEABLE = {
-    "same arguments": lambda t, x, u, p: -x + 1e-12 * NOISE.normal(),
+    "random numbers": lambda t, x, u, p: -x + (NOISE.normal() if x[0] > 1e6 else 0),
+    "same arguments": lambda t, x, u, p: -x + 1e-13 * (next(CALLS) % 2),
     "loop that ends": iterating,
     "different results from the function": catching,
     "calls brentq": solving,

@@ -6,9 +6,11 @@ ever patched, and what a function stores while it is traced does not reach the u
 
 import builtins
 import inspect
+import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import Enum
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -17,9 +19,11 @@ import numpy as np
 
 from bppid.model.tracing.arrays import call_library, holds_values, opened
 from bppid.model.tracing.functions import trunc
+from bppid.model.tracing.graph import Untraceable
 
 MARK = "__bppid_copy__"  # a name in the globals of every copy
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "control", "pandas", "numba"}
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 _LARGEST_COPY = 40_000  # items of a container; a larger one is data, and is shared
 
 
@@ -66,7 +70,10 @@ class Copier:
 
     def _copy(self, item: Any) -> Any:
         if isinstance(item, type):
-            return _TYPES.get(item, item)
+            plain = _is_users(item.__module__) and not issubclass(item, BaseException | Enum)
+            return _View(item, self) if plain else _TYPES.get(item, item)
+        if isinstance(getattr(item, "__self__", None), _GENERATORS):
+            return _refuse_random
         if isinstance(item, np.ndarray):
             return opened(item.copy()) if item.size <= _LARGEST_COPY else item
         if type(item) in (list, tuple, dict):
@@ -83,7 +90,7 @@ class Copier:
             return MethodType(self(item.__func__), self(item.__self__))
         if hasattr(type(item), "py_func") or "py_func" in getattr(item, "__dict__", ()):
             return self(item.py_func)  # compiled by Numba
-        if isinstance(item, ModuleType | SimpleNamespace) or callable(item):
+        if isinstance(item, (ModuleType, SimpleNamespace, *_GENERATORS)) or callable(item):
             return _View(item, self)
         own_class = _is_users(type(item).__module__) and type(item).__eq__ is object.__eq__
         has_methods = own_class or hasattr(item, "__dataclass_fields__")
@@ -106,7 +113,7 @@ class Copier:
 
 
 class _View:
-    """A module, object or library function, whose attributes are tracing versions."""
+    """A module, class, object or library function, whose attributes are tracing versions."""
 
     def __init__(self, original: Any, copier: Copier) -> None:
         self.__original, self.__copier = original, copier
@@ -118,9 +125,18 @@ class _View:
         return self.__copier(getattr(self.__original, name))
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(self.__original, type):
+            return self.__copier(self.__original(*arguments, **options))
         if _is_users(type(self.__original).__module__):
             return self.__getattr__("__call__")(*arguments, **options)
         return call_library(self.__original, *arguments, **options)
+
+    def __instancecheck__(self, item: Any) -> bool:
+        return isinstance(item.__original if isinstance(item, _View) else item, self.__original)
+
+
+def _refuse_random(*_: Any, **__: Any) -> None:
+    raise Untraceable("it draws random numbers")
 
 
 def _unpacking(extreme: Callable[..., Any], *items: Any, **options: Any) -> Any:

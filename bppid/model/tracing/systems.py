@@ -66,7 +66,7 @@ def trace(
                 raise
             ledger.held |= error.parameters
         except Exception as error:
-            raise Untraceable(f"tracing it raised {type(error).__name__}: {error}") from None
+            raise Untraceable(f"tracing it raised {error!r}") from None
         if ledger.held == held:
             names = list(ledger.live)
             return tape_of(graph, slopes, states, names), tape_of(graph, [y], states, names)
