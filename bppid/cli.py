@@ -83,7 +83,10 @@ def run(
     formats: Annotated[
         list[Format] | None,
         typer.Option(
-            "--format", case_sensitive=False, help="A figure format besides PNG. May be repeated."
+            "--format",
+            metavar="svg|pdf",
+            case_sensitive=False,
+            help="A figure format besides PNG. May be repeated.",
         ),
     ] = None,
 ) -> None:

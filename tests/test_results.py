@@ -94,6 +94,14 @@ def test_a_diverged_loop_does_not_flatten_the_plot(result):
     assert "wild (diverged)" in [text.get_text() for text in figure.legends[0].get_texts()]
 
 
+def test_a_loop_that_diverges_later_keeps_its_earlier_close_ups():
+    events = [*EVENTS, {"at": 60, "gain": 20}]
+    late = run(GOOD, GOOD | {"name": "slow", "kp": 0.05, "ki": 0.002}, events=events)
+    first = late.plot_events()[0]
+    assert late.metrics.diverged[0] and first.legends[0].get_texts()[0].get_text() == "good"
+    assert first.axes[0].get_ylim()[1] > late.traces.output[:400].max() > 1.6
+
+
 def test_a_run_in_which_every_loop_diverges_is_still_saved(tmp_path):
     lost = run(WILD, WILD | {"name": "wilder", "kp": 1e12})
     assert lost.verdict == "Every loop diverged."

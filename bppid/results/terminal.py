@@ -6,16 +6,17 @@ from rich.table import Table
 from rich.text import Text
 
 from bppid.results.result import Result
-from bppid.results.text import number, one_line
+from bppid.results.text import MISSING, number, one_line
 
 HEADINGS = {"iae": "IAE", "tv": "TV", "cost": "Cost", "cost_ratio": "Ratio", "ms": "Ms"}
+_ASCII = str.maketrans({MISSING: "-", "∞": "inf"})  # Not every terminal has these.
 
 
 def print_result(result: Result, console: Console) -> None:
     """Print the verdict, a table that fits 80 columns, and the notes."""
 
     def say(line: str, style: str = "") -> None:
-        console.print(_plain(line, console, style))
+        console.print(_plain(line, console, style), soft_wrap=True)
 
     say(result.verdict, "bold")
     console.print()
@@ -34,7 +35,7 @@ def _table(result: Result, console: Console) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     best = result.ranked()[0]
     for row in result.metrics.to_dict("records"):
-        cells = {column: number(row[column]) for column in HEADINGS}
+        cells = {column: number(row[column]).translate(_ASCII) for column in HEADINGS}
         if row["diverged"]:
             cells |= {"iae": "", "tv": "", "cost": "diverged", "cost_ratio": ""}
         wins = row["controller"] == best.name and not best.diverged

@@ -42,31 +42,43 @@ class Event(Table):
     """
 
     at: float = Field(ge=0, description="When the event happens, in the plant's unit of time.")
-    name: str | None = Field(None, max_length=60, description="A few words to mark it in plots.")
-    setpoint: float | None = Field(None, description="The new setpoint, in units of y.")
-    load: float | None = Field(None, description="The new load on the input, in units of u.")
-    disturbance: float | None = Field(
-        None, description="The new disturbance on the output, in units of y."
+    name: str | None = Field(
+        default=None, max_length=60, description="A few words to mark it in plots."
     )
-    u: float | None = Field(None, description="The new input of `manual` controllers.")
+    setpoint: float | None = Field(default=None, description="The new setpoint, in units of y.")
+    load: float | None = Field(
+        default=None, description="The new load on the input, in units of u."
+    )
+    disturbance: float | None = Field(
+        default=None, description="The new disturbance on the output, in units of y."
+    )
+    u: float | None = Field(default=None, description="The new input of `manual` controllers.")
     gain: float | None = Field(
-        None, ge=-MAX_FACTOR, le=MAX_FACTOR, description="A factor on the starting plant's gain."
+        default=None,
+        ge=-MAX_FACTOR,
+        le=MAX_FACTOR,
+        description="A factor on the starting plant's gain.",
     )
     speed: float | None = Field(
-        None, gt=0, le=MAX_FACTOR, description="A factor on the starting plant's dx/dt."
+        default=None, gt=0, le=MAX_FACTOR, description="A factor on the starting plant's dx/dt."
     )
     delay: float | None = Field(
-        None, ge=0, le=MAX_FACTOR, description="A factor on the starting plant's dead time."
+        default=None, ge=0, le=MAX_FACTOR, description="A factor on the starting plant's dead time."
     )
     params: dict[str, float] = Field(
-        {}, description="New values of a nonlinear plant's parameters, such as { area = 0.8 }."
+        default={},
+        description="New values of a nonlinear plant's parameters, such as { area = 0.8 }.",
     )
-    over: float = Field(0.0, ge=0, description="How long the change takes. By default, no time.")
+    over: float = Field(
+        default=0.0, ge=0, description="How long the change takes. By default, no time."
+    )
     shape: Literal["sine", "square"] | None = Field(
-        None, description="A wave about the level given. Leave it out for a step or a ramp."
+        default=None, description="A wave about the level given. Leave it out for a step or a ramp."
     )
-    amplitude: float | None = Field(None, description="How far a wave swings to each side.")
-    period: float | None = Field(None, gt=0, description="The time of one full cycle of a wave.")
+    amplitude: float | None = Field(default=None, description="How far a wave swings to each side.")
+    period: float | None = Field(
+        default=None, gt=0, description="The time of one full cycle of a wave."
+    )
 
     @property
     def changes(self) -> dict[str, float]:

@@ -45,7 +45,8 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
             plant = table.plant.build(path.parent)
         except BadKey as fault:
             raise BadKey(("plant", *fault.key), fault.problem) from None
-        return Scenario(**dict(table) | {"plant": plant, "source": str(path)})
+        keys: dict[str, Any] = dict(table, plant=plant, source=str(path))
+        return Scenario(**keys)
 
 
 def _checked(keys: dict[str, Any]) -> ScenarioFile:

@@ -53,7 +53,9 @@ class Scenario(Settings):
 
     plant: InstanceOf[Plant] = Field(description="Build one with bppid.Plant or bppid.load_plant.")
     dt: float = Field(gt=0, description="The time between samples.")
-    source: str | None = Field(None, description="The file it came from, which errors name.")
+    source: str | None = Field(
+        default=None, description="The file it came from, which errors name."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -27,39 +27,53 @@ class Training(Table):
     """What every tuned controller is told to expect."""
 
     setpoints: Range | None = Field(
-        None, description="The [lowest, highest] setpoint. By default, those in the run."
+        default=None, description="The [lowest, highest] setpoint. By default, those in the run."
     )
     loads: Range | None = Field(
-        None, description="The [lowest, highest] load. By default, those in the run."
+        default=None, description="The [lowest, highest] load. By default, those in the run."
     )
     noise: float | None = Field(
-        None, ge=0, description="The sensor's standard deviation. By default, the true one."
+        default=None, ge=0, description="The sensor's standard deviation. By default, the true one."
     )
-    seed: Seed = Field(0, description="The seed of training and tuning.")
+    seed: Seed = Field(default=0, description="The seed of training and tuning.")
 
 
 class Settings(Table):
     """A scenario but for its plant."""
 
-    name: str = Field("scenario", min_length=1, description="A short name. By default, the file's.")
-    title: str = Field("", description="The heading of plots and reports. By default, the name.")
-    description: str = Field("", description="The situation, in a sentence.")
+    name: str = Field(
+        default="scenario", min_length=1, description="A short name. By default, the file's."
+    )
+    title: str = Field(
+        default="", description="The heading of plots and reports. By default, the name."
+    )
+    description: str = Field(default="", description="The situation, in a sentence.")
     dt: float | None = Field(
-        None, gt=0, description="The time between samples. By default, what the plant suggests."
+        default=None,
+        gt=0,
+        description="The time between samples. By default, what the plant suggests.",
     )
     duration: float = Field(gt=0, description="The length of the run, in the plant's unit of time.")
-    seed: Seed = Field(0, description="The seed of the run's noise.")
-    noise: float = Field(0.0, ge=0, description="The sensor's standard deviation, in units of y.")
-    quantisation: float = Field(0.0, ge=0, description="The sensor's resolution, in units of y.")
-    effort_weight: float | None = Field(
-        None, ge=0, description="The weight of TV in the cost. By default, dt x |step gain|."
+    seed: Seed = Field(default=0, description="The seed of the run's noise.")
+    noise: float = Field(
+        default=0.0, ge=0, description="The sensor's standard deviation, in units of y."
     )
-    training: Training = Field(Training(), description="What controllers are told to expect.")
+    quantisation: float = Field(
+        default=0.0, ge=0, description="The sensor's resolution, in units of y."
+    )
+    effort_weight: float | None = Field(
+        default=None,
+        ge=0,
+        description="The weight of TV in the cost. By default, dt x |step gain|.",
+    )
+    training: Training = Field(
+        default=Training(), description="What controllers are told to expect."
+    )
     events: tuple[Event, ...] = Field(
-        (), max_length=MAX_EVENTS, description="What happens during the run, and when."
+        default=(), max_length=MAX_EVENTS, description="What happens during the run, and when."
     )
     controllers: tuple[AnyKind, ...] = Field(
-        (),
+        default=(),
         max_length=MAX_CONTROLLERS,
         validate_default=True,
         description=f"The controllers to compare. By default {', '.join(DEFAULT_KINDS)}.",

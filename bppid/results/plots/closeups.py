@@ -49,7 +49,7 @@ def _length_of_interest(record: Record, window: Window) -> int:
     busy = 0
     for outcome in record.outcomes:
         y = outcome.output[window.start : window.stop]
-        if not outcome.diverged:
+        if np.isfinite(y[-1]):
             moving = np.abs(y - y[-1]) > QUIET * np.ptp(y) + 4 * record.scenario.noise
             busy = max(busy, whole - int(moving[::-1].argmax()) if moving.any() else 0)
     return min(max(2 * busy, 40), whole) if busy else whole

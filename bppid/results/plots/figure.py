@@ -79,7 +79,8 @@ def data_url(png: bytes) -> str:
 def stacked_panels(heights: Sequence[float], header: float) -> tuple[Plot, list[Axes]]:
     """Return a figure, and panels of these heights on one time axis below an empty header."""
     total = header + sum(heights) + GAP * (len(heights) - 1) + BOTTOM
-    figure = Plot(figsize=(WIDTH, total), facecolor="white", layout="none")
+    figure = Plot(figsize=(WIDTH, total), facecolor="white")
+    figure.set_layout_engine("none")
     panels: list[Axes] = []
     top = total - header
     for height in heights:

@@ -32,6 +32,8 @@ class Sheet:
         self.styles = controller_styles(record)
         self.setpoint = self.trace(record.signals.setpoint)
         self.outputs = self.traces(lambda outcome: outcome.output)
+        # A loop that diverges only after these samples is drawn like any other.
+        self.diverged = {o for o in self.outputs if not np.isfinite(o.output[self.samples][-1])}
         self.off_scale: set[Outcome] = set()
         self.output_limits = self._limits(self.outputs, self.setpoint[1])
         self.off_scale = {o for o, (_, y) in self.outputs.items() if _leaves(y, self.output_limits)}
@@ -98,11 +100,11 @@ class Sheet:
         """Return when a diverging output is so far out that it would only stripe the panels."""
         (time, y), (low, high) = self.outputs[outcome], self.output_limits
         gone = np.abs(y - (low + high) / 2) > GONE * (high - low)
-        return time[gone.argmax()] if outcome.diverged and gone.any() else np.inf
+        return time[gone.argmax()] if outcome in self.diverged and gone.any() else np.inf
 
     def _limits(self, traces: dict[Outcome, Trace], *always: np.ndarray) -> tuple[float, float]:
-        sound = [x for o, (_, x) in traces.items() if not (o.diverged or o in self.off_scale)]
-        diverged = [values for outcome, (_, values) in traces.items() if outcome.diverged]
+        sound = [x for o, (_, x) in traces.items() if o not in self.diverged | self.off_scale]
+        diverged = [x for o, (_, x) in traces.items() if o in self.diverged]
         return view_limits(always, sound, diverged)
 
     def _draw_within(
@@ -128,7 +130,8 @@ class Sheet:
         entries = []
         for outcome in self.record.outcomes:
             remark = "off scale" if outcome in self.off_scale else ""
-            label = with_unit(one_line(outcome.name), "diverged" if outcome.diverged else remark)
+            remark = "diverged" if outcome in self.diverged else remark
+            label = with_unit(one_line(outcome.name), remark)
             entries.append((label, self.styles[outcome.name]))
         return [*entries, ("setpoint", SETPOINT)]
 
@@ -141,7 +144,7 @@ def label_panel(panel: Axes, name: str, unit: str) -> None:
     panel.yaxis.set_label_coords(name_at if unit else unit_at, 0.5)
     if unit:
         text = fitted(unit, UNIT_SIZE, room)
-        place = {"rotation": 90, "va": "center", "transform": panel.transAxes}
+        place: Style = {"rotation": 90, "va": "center", "transform": panel.transAxes}
         panel.text(unit_at, 0.5, text, **place, **plain(UNIT_SIZE))
 
 

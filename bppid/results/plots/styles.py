@@ -10,7 +10,7 @@ Style = dict[str, Any]
 SETPOINT: Style = {"color": "#222222", "linewidth": 0.7, "zorder": 2}
 
 # Dashes tell the lines apart in greyscale too.
-LOOKS = {
+LOOKS: dict[str, tuple[str, Any]] = {
     "bp": ("#D55E00", "solid"),
     "optimal": ("#0072B2", (0, (4, 1.5))),
     "rule": ("#009E73", (0, (5, 1.3, 1, 1.3))),
@@ -35,7 +35,7 @@ def controller_styles(record: Record) -> dict[str, Style]:
 
     styles = {}
     for outcome in record.outcomes:
-        colour, dashes = unclaimed.pop(outcome.kind, None) or next(spare)
+        colour, dashes = unclaimed.pop(outcome.kind) if outcome.kind in unclaimed else next(spare)
         styles[outcome.name] = {
             "color": colour,
             "linestyle": dashes,
