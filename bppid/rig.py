@@ -27,6 +27,9 @@ class Conditions(NamedTuple):
     noise: float
     quantisation: float = 0.0
     seed: int = 0
+    static_friction: float = 0.0
+    sliding_friction: float = 0.0
+    sensor_error: np.ndarray = np.zeros(0)
 
 
 class Rig:
@@ -61,6 +64,10 @@ class Rig:
             seed=conditions.seed,
             noise=conditions.noise,
             quantum=conditions.quantisation,
+            sensor_error=conditions.sensor_error,
+            static_friction=conditions.static_friction,
+            sliding_friction=conditions.sliding_friction,
+            valve=plant.u0,
             bound=_runaway_error(brief, conditions) if entrant.closed else 1e100,
             u=plant.u0,
             diverged_at=math.inf,

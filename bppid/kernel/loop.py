@@ -8,7 +8,7 @@ from numba.extending import overload
 
 from bppid.kernel.compiler import Driver, equation
 from bppid.kernel.functions import normal
-from bppid.kernel.lanes import Lanes, floor, minimum, total, where
+from bppid.kernel.lanes import Lanes, copysign, floor, minimum, total, where
 from bppid.kernel.plant import Process, advance_exactly, command, measure, retime
 from bppid.kernel.state import Array, State
 
@@ -53,6 +53,10 @@ class Run(State):
     seed: Lanes
     noise: float
     quantum: float
+    sensor_error: Array[float]  # may be left empty
+    static_friction: float
+    sliding_friction: float
+    valve: Lanes
     bound: float  # a loop whose error passes this has diverged
     u: Lanes
     totals: Totals
@@ -94,6 +98,15 @@ def _apply_changes(run: Run, plant: Process, k: int) -> None:
                 program.registers[row, register] = run.parameters[i, k]
 
 
+@equation
+def _move_valve(run: Run, u: Lanes) -> Lanes:
+    """Return the valve's position, by He's model: it sticks until u pulls hard enough."""
+    pull = u - run.valve
+    slid = u - copysign(run.sliding_friction, pull)
+    run.valve = where(abs(pull) > run.static_friction, slid, run.valve)
+    return run.valve
+
+
 @Driver
 def simulate(run: Run, plant: Process, controller: State, start: int, stop: int) -> bool:
     """Run samples `start` up to `stop`. Return False once every lane has diverged."""
@@ -105,6 +118,8 @@ def simulate(run: Run, plant: Process, controller: State, start: int, stop: int)
         output = measurement = measure(plant, k, load) + run.disturbance[k]
         if run.noise:
             measurement += run.noise * normal(run.seed, k)
+        if len(run.sensor_error):
+            measurement += run.sensor_error[k]
         if run.quantum:
             measurement = run.quantum * floor(measurement / run.quantum + 0.5)
         u, kp, ki, kd = _act(controller, k, r, measurement)
@@ -120,7 +135,7 @@ def simulate(run: Run, plant: Process, controller: State, start: int, stop: int)
         if len(run.trace):
             run.trace[k] = Sample(output, measurement, u, kp, ki, kd)
 
-        command(plant, k, u)
+        command(plant, k, _move_valve(run, u) if run.static_friction else u)
         advance_exactly(plant, k, load)
     run.totals = Totals(iae, ise, itae, tv)
     return True

@@ -1,0 +1,137 @@
+"""How much of the recent past a candidate plant fails to explain, whatever the loads were.
+
+A load step leaves a known signature in an observer's innovations. Projecting out the tails of
+earlier disturbances, and then the likeliest steps inside the window, leaves a residual that is
+noise alone only if the candidate is right. Innovations are summed into bins, to bound the work.
+"""
+
+from bppid.kernel.access import from_ring
+from bppid.kernel.compiler import equation, routine
+from bppid.kernel.lanes import Lanes, multiply_add, sqrt, total, where
+from bppid.kernel.observer import Observer, observe
+from bppid.kernel.state import Array, State
+
+TAILS = 4  # signatures of steps before the window: they span whatever came earlier
+_FAINT = 1e-9  # of a signature's energy; with less that is new, a shape explains nothing
+
+
+class Window(State):
+    lead_in: int  # samples run before the first bin
+    stride: int  # samples in each bin
+    probe: float  # the size of the load step whose signature is taken
+    signature: Array[Lanes]  # a ring that is zero before the step
+    step_times: Array[Lanes]  # TAILS fixed ones, then those that are searched for
+    shapes: Array[Lanes]  # the steps' signatures, made orthonormal
+    novelty: Array[Lanes]  # for a step at each time, the energy that no shape has yet
+    steps_allowed: Lanes
+    residual: Array[Lanes]  # by bin
+    misfits: Array[Lanes]  # its energy with no step taken out, with one, and so on
+    energy: Lanes  # of the innovations, before anything is taken out
+    signature_energy: Lanes
+
+
+@equation
+def energy(values: Array[Lanes]) -> Lanes:
+    squares = 0.0
+    for i in range(len(values)):
+        squares = multiply_add(values[i], values[i], squares)
+    return squares
+
+
+@equation
+def _bin_end(window: Window, b: int) -> int:
+    return window.lead_in + (b + 1) * window.stride - 1
+
+
+@equation
+def _sum_over_stride(series: Array[Lanes], span: int, stride: int) -> None:
+    for j in range(1, span):
+        series[j] += series[j - 1]
+    for j in range(span - 1, stride - 1, -1):
+        series[j] -= series[j - stride]
+
+
+@equation
+def _overlap(window: Window, at: int, row: int) -> Lanes:
+    """Return the inner product of a row of `shapes` with the signature of a step at this time."""
+    overlap = 0.0
+    for b in range((at - window.lead_in) // window.stride, len(window.residual)):
+        shape = window.signature[_bin_end(window, b) - at]
+        overlap = multiply_add(shape, window.shapes[row, b], overlap)
+    return overlap
+
+
+@equation
+def _likeliest_time(window: Window, step: int) -> Lanes:
+    """Return the time of the step that explains most of what the earlier shapes have left."""
+    bins, best = len(window.residual), 0.0 * window.energy
+    time = best + window.lead_in
+    for b in range(bins):
+        window.shapes[step, b] = window.residual[b]
+    for at in range(window.lead_in, _bin_end(window, bins - 1), (window.stride + 3) // 4):
+        novelty = window.novelty[at]
+        if step == TAILS:
+            novelty = 1e3 * _FAINT * window.signature_energy
+            for b in range((at - window.lead_in) // window.stride, bins):
+                shape = window.signature[_bin_end(window, b) - at]
+                novelty = multiply_add(shape, shape, novelty)
+        for earlier in range(0 if step == TAILS else step - 1, step):
+            overlap = _overlap(window, at, earlier)
+            novelty -= overlap * overlap
+        window.novelty[at] = novelty
+        match = _overlap(window, at, step)
+        explained = match * match / novelty
+        best, time = where(explained > best, explained, best), where(explained > best, at, time)
+    return time
+
+
+@equation
+def _take_out(window: Window, step: int) -> None:
+    """Make the step's shape orthonormal to the earlier ones, and project it out of the residual."""
+    residual, shapes, bins = window.residual, window.shapes, len(window.residual)
+    for b in range(bins):
+        shapes[step, b] = from_ring(window.signature, _bin_end(window, b) - window.step_times[step])
+    for earlier in range(step):
+        overlap = 0.0
+        for b in range(bins):
+            overlap = multiply_add(shapes[step, b], shapes[earlier, b], overlap)
+        for b in range(bins):
+            shapes[step, b] -= overlap * shapes[earlier, b]
+    squares, match = _FAINT * window.signature_energy, 0.0
+    for b in range(bins):
+        squares = multiply_add(shapes[step, b], shapes[step, b], squares)
+        match = multiply_add(shapes[step, b], residual[b], match)
+    scale = 1.0 / sqrt(squares)
+    for b in range(bins):
+        shapes[step, b] *= scale
+        residual[b] -= match * scale * shapes[step, b]
+
+
+@routine
+def explain(window: Window, observer: Observer, find_steps: bool, enough: float) -> None:
+    """Set the residual of the window that ends now, taking out steps until the misfit is `enough`.
+
+    Steps keep their times unless they are found anew.
+    """
+    innovations, signature, residual = observer.innovations, window.signature, window.residual
+    stop, span = observer.followed, _bin_end(window, len(residual) - 1) + 1
+    observe(observer, stop - span, stop, 0.0, False, innovations)
+    observe(observer, stop - span, stop, window.probe, False, signature)
+    for j in range(span):
+        signature[j] -= innovations[j]
+    if window.stride > 1:
+        _sum_over_stride(innovations, span, window.stride)
+        _sum_over_stride(signature, span, window.stride)
+    for b in range(len(residual)):
+        residual[b] = innovations[_bin_end(window, b)]
+    window.energy, window.signature_energy = energy(residual), energy(signature) / window.stride
+    for step in range(TAILS):
+        _take_out(window, step)
+    window.misfits[0] = energy(residual)
+    for step in range(TAILS, len(window.step_times)):
+        wanted = (step - TAILS < window.steps_allowed) * (window.misfits[step - TAILS] > enough)
+        if total(wanted):
+            if find_steps:
+                window.step_times[step] = where(wanted, _likeliest_time(window, step), span)
+            _take_out(window, step)
+        window.misfits[step - TAILS + 1] = energy(residual)

@@ -1,0 +1,133 @@
+"""The search for the plant that best explains the recent past: Gauss-Newton, a start in each lane.
+
+A place is (log gain, log speed, log(lag + delay)). Lane 0 stays at the present belief.
+"""
+
+from typing import NamedTuple
+
+from bppid.kernel.compiler import Driver, equation, routine
+from bppid.kernel.functions import clip, exp
+from bppid.kernel.lanes import Lanes, floor, lane_numbers, maximum, multiply_add, where
+from bppid.kernel.misfit import Window, energy, explain
+from bppid.kernel.observer import Observer, first_lane
+from bppid.kernel.plant import retime
+from bppid.kernel.state import Array, State
+
+GAIN, SPEED, DELAY = AXES = range(3)
+_NUDGE = 1e-4
+_LONGEST_MOVE = 1.2  # in the prior's standard deviations
+
+
+class Fit(NamedTuple):
+    """A place, with the sums of squares there."""
+
+    gain: Lanes
+    speed: Lanes
+    delay: Lanes
+    misfit: Lanes
+    signature_energy: Lanes
+
+
+class Search(State):
+    observer: Observer
+    window: Window
+    lag: float
+    lowest: Array[float]
+    highest: Array[float]
+    deviations: Array[float]  # of the prior about the present belief
+    variance: float  # of the noise in a bin
+    freedom: float  # how many independent errors a misfit beyond the noise is taken to hold
+    place: Array[Lanes]
+    residual: Array[Lanes]
+    slopes: Array[Lanes]  # of the residual, along each axis
+    normal: Array[Lanes]  # the normal equations, 3 by 4
+    best: Fit
+
+
+@routine
+def _go_to(search: Search) -> None:
+    plant, place = search.observer.plant, search.place
+    delay = maximum(exp(place[DELAY]) - search.lag, 0.0)
+    plant.gain = exp(place[GAIN])
+    retime(plant, exp(place[SPEED]), floor(delay + 0.5) if plant.discrete else delay)
+
+
+@equation
+def _fit(search: Search) -> Fit:
+    window, place = search.window, search.place
+    explain(window, search.observer, True, 0.0)
+    misfit = energy(window.residual)
+    return Fit(place[GAIN], place[SPEED], place[DELAY], misfit, window.signature_energy)
+
+
+@equation
+def _differentiate(search: Search) -> None:
+    window, place = search.window, search.place
+    for b in range(len(window.residual)):
+        search.residual[b] = window.residual[b]
+    for axis in range(len(place)):
+        here = place[axis]
+        place[axis] = here + _NUDGE
+        _go_to(search)
+        explain(window, search.observer, False, 0.0)
+        place[axis] = here
+        for b in range(len(window.residual)):
+            search.slopes[axis, b] = (window.residual[b] - search.residual[b]) * (1 / _NUDGE)
+
+
+@equation
+def _move(search: Search) -> None:
+    """Take the step that minimises misfit / variance + |(place - belief) / deviations|^2."""
+    place, normal, slopes, n = search.place, search.normal, search.slopes, len(search.place)
+    unexplained = energy(search.residual) - len(search.residual) * search.variance
+    variance = search.variance + maximum(unexplained, 0.0) / search.freedom
+    for i in range(n):
+        for j in range(n + 1):
+            value = 0.0
+            for b in range(len(search.residual)):
+                other = slopes[j, b] if j < n else search.residual[b]
+                value = multiply_add(slopes[i, b], other, value)
+            normal[i, j] = value
+        pull = variance / search.deviations[i] ** 2
+        normal[i, i] += pull
+        normal[i, n] += pull * (place[i] - first_lane(place[i]))
+    for i in range(n):  # Gauss-Jordan elimination; the matrix is positive definite
+        for row in range(n):
+            factor = normal[row, i] / normal[i, i] * (1.0 if row != i else 0.0)
+            for j in range(n + 1):
+                normal[row, j] -= factor * normal[i, j]
+    length = _LONGEST_MOVE
+    for i in range(n):
+        normal[i, n] /= normal[i, i]
+        length = maximum(abs(normal[i, n]) / search.deviations[i], length)
+    for i in range(n):
+        moved = place[i] - normal[i, n] * (_LONGEST_MOVE / length)
+        moves = (lane_numbers(moved) > 0.0) * (moved == moved)
+        place[i] = where(moves, clip(moved, search.lowest[i], search.highest[i]), place[i])
+
+
+@Driver
+def judge(search: Search, enough: float) -> None:
+    """Set the window's misfits for the lanes as they stand."""
+    explain(search.window, search.observer, True, enough)
+
+
+@Driver
+def seek(search: Search, steps: int) -> None:
+    """Go to `place` and take this many steps, leaving each lane's best fit."""
+    _go_to(search)
+    best = _fit(search)
+    for _ in range(steps):
+        _differentiate(search)
+        _move(search)
+        _go_to(search)
+        fit = _fit(search)
+        kept = best.misfit <= where(fit.misfit == fit.misfit, fit.misfit, best.misfit)
+        best = Fit(
+            where(kept, best.gain, fit.gain),
+            where(kept, best.speed, fit.speed),
+            where(kept, best.delay, fit.delay),
+            where(kept, best.misfit, fit.misfit),
+            where(kept, best.signature_energy, fit.signature_energy),
+        )
+    search.best = best
