@@ -20,6 +20,8 @@ _HOMES = {
     "load_controller": "learning.controller",
     "Result": "results.result",
     "run": "simulation",
+    "identify": "identification.identify",
+    "Identified": "identification.identified",
 }
 __all__ = list(_HOMES)
 

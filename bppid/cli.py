@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from bppid.commands.identify import identify
 from bppid.errors import InputError
 
 BAD_INPUT = 2
@@ -117,6 +118,9 @@ def run(
         result.save(folder, formats=tuple(each.value for each in wanted))
     print_result(result, Console())
     print(f"\nPlot:   {folder / 'response.png'}\nReport: {folder / 'report.html'}")
+
+
+app.command()(identify)
 
 
 @app.command("list")

@@ -29,6 +29,7 @@ _FORMS = (
     (("file",), ()),
 )
 _EQUATION_KEYS = {key for needed, optional in _FORMS for key in needed + optional}
+_NOT_KEYWORDS = _EQUATION_KEYS | {"fit", "uncertainty"}
 
 
 class PlantTable(PlantSettings):
@@ -52,6 +53,8 @@ class PlantTable(PlantSettings):
     params: dict[str, Any] | None = Field(None, description="A nonlinear plant's parameters.")
     input: str | int | None = Field(None, description="The name or number of the input to move.")
     output: str | int | None = Field(None, description="The name or number of the output to hold.")
+    fit: dict[str, float | str] = Field({}, description="A record of how well it fits its log.")
+    uncertainty: dict[str, float] = Field({}, description="A record of its standard errors.")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -77,7 +80,7 @@ class PlantTable(PlantSettings):
 
     def build(self, folder: Path, within: tuple[Path, ...] = ()) -> Plant:
         """Return the plant. `file` is relative to `folder`; `within` lists the files being read."""
-        keywords = {key: item for key, item in self._given().items() if key not in _EQUATION_KEYS}
+        keywords = {key: item for key, item in self._given().items() if key not in _NOT_KEYWORDS}
         if self.use is not None:
             path = _shipped("use", self.use)
         elif self.file is not None:

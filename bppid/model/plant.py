@@ -27,6 +27,7 @@ class PlantSettings(Table):
         None, description="The working range: the [lowest, highest] setpoint."
     )
     dt: float | None = Field(None, gt=0, description="A suitable time between samples.")
+    noise: float | None = Field(None, ge=0, description="The sensor's standard deviation.")
     period: float | None = Field(None, gt=0, description="A discrete plant's time between steps.")
     name: str = "plant"
     description: str = ""
@@ -81,6 +82,8 @@ class Plant:
         The working range.
     dt : float, optional
         A suitable time between samples.
+    noise : float, optional
+        The sensor's standard deviation, for a scenario or `train` that gives none.
     name, description, source, time_unit, u_name, u_unit, y_name, y_unit : str, optional
         For listings, plots and reports.
 
@@ -101,6 +104,7 @@ class Plant:
     rate_limit: float
     setpoints: tuple[float, float] | None
     dt: float | None
+    noise: float | None
     name: str
     description: str
     source: str

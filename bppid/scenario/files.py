@@ -46,6 +46,8 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
         except BadKey as fault:
             raise BadKey(("plant", *fault.key), fault.problem) from None
         keys: dict[str, Any] = dict(table, plant=plant, source=str(path))
+        if "noise" not in table.model_fields_set:
+            del keys["noise"]
         return Scenario(**keys)
 
 

@@ -32,7 +32,7 @@ class Scenario(Settings):
     controllers : list of Kind, dict or str, optional
         By default "bp", "optimal", "rule" and "classic".
     noise, quantisation : float, optional
-        The sensor's standard deviation and resolution.
+        The sensor's standard deviation, by default the plant's, and its resolution.
     effort_weight : float, optional
         The weight of TV in the cost. By default, dt x |step gain|.
     training : dict, optional
@@ -60,8 +60,10 @@ class Scenario(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        filled = dict(given)
-        if given.get("dt") is None and isinstance(plant := given.get("plant"), Plant):
+        filled, plant = dict(given), given.get("plant")
+        if given.get("noise") is None and isinstance(plant, Plant):
+            filled["noise"] = plant.noise or 0.0
+        if given.get("dt") is None and isinstance(plant, Plant):
             filled["dt"] = plant.dt or plant.period
             if filled["dt"] is None:
                 raise BadKey(

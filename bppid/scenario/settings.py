@@ -56,7 +56,7 @@ class Settings(Table):
     duration: float = Field(gt=0, description="The length of the run, in the plant's unit of time.")
     seed: Seed = Field(default=0, description="The seed of the run's noise.")
     noise: float = Field(
-        default=0.0, ge=0, description="The sensor's standard deviation, in units of y."
+        default=0.0, ge=0, description="The sensor's standard deviation. By default, the plant's."
     )
     quantisation: float = Field(
         default=0.0, ge=0, description="The sensor's resolution, in units of y."

@@ -88,7 +88,7 @@ def make_brief(
         raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
     dt = check_amount("dt", dt, may_be_zero=False)
     noise, effort_weight = (
-        check_amount("noise", noise),
+        check_amount("noise", plant.noise if noise is None else noise),
         check_amount("effort_weight", effort_weight),
     )
     setpoints, loads = _range("setpoints", setpoints) or plant.setpoints, _range("loads", loads)

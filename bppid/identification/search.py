@@ -1,0 +1,126 @@
+"""The search over models and starts, and the choice of the simplest that fits."""
+
+import math
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from bppid.identification.experiment import Experiment
+from bppid.identification.fit import Fit
+from bppid.identification.models import AT_REST, STARTS, Model, Start
+from bppid.identification.scan import Guess, guesses
+
+WORKING_ROWS = 6000
+ROWS_PER_RESPONSE = 60  # kept when a long log is averaged
+EVIDENCE = 10.0  # the chi-squared that each further parameter must earn
+NEGLIGIBLE = 0.002  # a difference between models, as a share of the output's standard deviation
+
+_misfit = attrgetter("squares")
+
+
+def best_fit(data: Experiment, models: list[Model], starts: Sequence[Start]) -> Fit:
+    """Return the simplest of these models and starts that no richer one clearly beats."""
+    found = guesses(data, models)
+    working = _working_copy(data, found)
+    tried = starts if working.start == data.start else STARTS
+    fits: list[Fit] = []
+    for model in models:
+        seeds = found[model] + [seed for fit in fits for seed in _grown(fit, model)]
+        for start in tried:
+            trials = sorted((Fit(working, model, start, seed) for seed in seeds), key=_misfit)
+            apart = _distinct(trials)[: 3 if start == AT_REST else 2]
+            fits.append(min((trial.polished(20) for trial in apart), key=_misfit))
+            seeds.append(fits[-1].theta)
+    chosen = _across_samples(simplest(fits))
+    if working is data:
+        return chosen
+    if tried is not starts:
+        chosen = simplest([Fit(data, chosen.model, start, chosen.theta) for start in starts])
+    return Fit(data, chosen.model, chosen.start, chosen.theta).polished(8)
+
+
+def simplest(fits: list[Fit]) -> Fit:
+    """Return the fit with the fewest parameters that none with more clearly beats."""
+    ranked = sorted(fits, key=lambda fit: (_complexity(fit), fit.squares))
+    return next(fit for fit in ranked if not any(_beats(other, fit) for other in ranked))
+
+
+def evidence(fit: Fit, rival_squares: float) -> float:
+    """Return twice the log likelihood ratio of a fit over a rival, per independent samples."""
+    tiny = 1e-20 * fit.data.y.var() * len(fit.data.y) + 1e-300
+    return fit.independent_samples * math.log((rival_squares + tiny) / (fit.squares + tiny))
+
+
+def _complexity(fit: Fit) -> float:
+    # A test is meant to begin at rest, so a richer model is likelier than a richer start.
+    return fit.size + 0.25 * (fit.start != AT_REST)
+
+
+def _beats(richer: Fit, simpler: Fit) -> bool:
+    extra, y = _complexity(richer) - _complexity(simpler), richer.data.y
+    matters = simpler.squares - richer.squares > NEGLIGIBLE**2 * y.var() * len(y)
+    return extra > 0 and matters and evidence(richer, simpler.squares) > EVIDENCE * extra
+
+
+def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experiment:
+    """Return a long log averaged as far as the plant's speed allows, and then cut short."""
+    if len(data.t) <= WORKING_ROWS:
+        return data
+    stride = len(data.t) // WORKING_ROWS + 1
+    some = Experiment(data.u, data.t[::stride], data.y[::stride])
+    trials = (
+        Fit(some, model, Start(moving=True), guess)
+        for model in found
+        for guess in found[model][::2]
+    )
+    best = min(trials, key=_misfit)
+    # Neither a long dead time nor a slow lag shows how fine the detail is, but the shorter does.
+    times = np.maximum(best.theta[:2], best.theta[:2].sum() / 10)
+    size = max(times.min() / (ROWS_PER_RESPONSE / 10 * data.dt), 1)
+    length = max(size * WORKING_ROWS * data.dt, 20 * best.theta[:2].sum())
+    return (data if length > data.span / 2 else data.busiest(length)).averaged(WORKING_ROWS)
+
+
+def _grown(fit: Fit, model: Model) -> list[Guess]:
+    """Return guesses for a model from the fit of a simpler one."""
+    delay, dt = fit.theta[0], fit.data.dt
+    if fit.model.lags == model.lags:
+        return [fit.theta]
+    if fit.model.lags + 1 != model.lags:
+        return []
+    # The new lag takes the place of some dead time.
+    shares = [(delay * (1 - share), max(delay * share, dt / 2)) for share in (0.3, 0.9)]
+    if model.lags == 1:
+        return [
+            np.array([rest, lag if model.integrates else 10 * fit.data.span])
+            for rest, lag in shares
+        ]
+    slow = 10 * fit.data.span if fit.model.integrates else fit.theta[1]
+    if fit.model.integrates:
+        shares = [tuple(fit.theta)]
+    means = [math.sqrt(slow * lag) for _, lag in shares]
+    return [
+        np.array([rest, mean, (slow + lag) / (2 * mean)])
+        for (rest, lag), mean in zip(shares, means, strict=True)
+    ]
+
+
+def _distinct(trials: list[Fit]) -> list[Fit]:
+    kept: list[Fit] = []
+    for trial in trials:
+        near = (np.allclose(trial.theta, fit.theta, 0.15, 0.01 * fit.data.dt) for fit in kept)
+        if not any(near):
+            kept.append(trial)
+    return kept
+
+
+def _across_samples(fit: Fit) -> Fit:
+    """Return the fit after trying nearby dead times: the misfit has a kink at each sample."""
+    for _ in range(10):
+        shifts = np.outer([-1, -0.5, 0, 0.5, 1], np.eye(len(fit.theta))[0]) * fit.data.dt
+        trials = (fit.moved(np.maximum(fit.theta + shift, 0)).polished() for shift in shifts)
+        earlier, fit = fit, min(fit, *trials, key=_misfit)
+        if abs(fit.theta[0] - earlier.theta[0]) < fit.data.dt / 4:
+            break
+    return fit

@@ -1,0 +1,1 @@
+"""Reading recorded series from CSV, text and Excel files, DataFrames and arrays."""

@@ -1,0 +1,95 @@
+"""Which column is which: by name, by number, or by what such a column is usually called."""
+
+import re
+from collections.abc import Mapping
+from numbers import Integral
+
+from bppid.errors import InputError, suggest
+from bppid.logs.layout import Heading, tidy
+from bppid.schema import show
+
+Choice = str | int | None
+
+USUAL_NAMES = {
+    "time": r"t|(elapsed |date ?/?)?time( ?stamp)?( (s|ms|sec|min|h))?|seconds|zeit|时间|时刻",
+    "input": r"u|input|mv|op|co|cv|输入|控制量",
+    "output": r"y|output|pv|measurement|输出|测量值",
+}
+
+
+def choose(
+    headings: list[Heading], filled: list[int], wanted: Mapping[str, Choice]
+) -> dict[str, Heading]:
+    """Return the column of each role, such as "time" or "input".
+
+    Numbers count from 1, unless one of them is 0. A role with no choice takes the one column
+    with its usual name, or the only one left. With no header, they are taken in order.
+    """
+    first = 0 if any(str(choice) == "0" for choice in wanted.values()) else 1
+    chosen = {
+        role: _named(headings, role, choice, first)
+        for role, choice in wanted.items()
+        if choice is not None
+    }
+    for role in [role for role in wanted if role not in chosen and role in USUAL_NAMES]:
+        usual = [
+            heading
+            for heading in headings
+            if re.fullmatch(USUAL_NAMES[role], _key(heading.name).replace("_", " "))
+            and heading not in chosen.values()
+        ]
+        if len(usual) == 1:
+            chosen[role] = usual[0]
+    open_roles = [role for role in wanted if role not in chosen]
+    spare = [headings[j] for j in filled if headings[j] not in chosen.values()]
+    nameless = not any(heading.label for heading in headings)
+    if len(spare) == len(open_roles) and (nameless or len(spare) == 1):
+        chosen |= zip(open_roles, spare, strict=True)
+    elif open_roles:
+        role = open_roles[0]
+        instead = ", or the time between rows as --dt" if role == "time" else ""
+        raise InputError(
+            f"does not show which column is the {role}.\n"
+            f"Give its name or number as --{role}{instead}. {_listing(headings)}"
+        )
+    for role, heading in chosen.items():
+        if (other := next(each for each in chosen if chosen[each] == heading)) != role:
+            raise InputError(f"{heading} is both the {other} and the {role}.\n{_listing(headings)}")
+    return {role: chosen[role] for role in wanted}
+
+
+def _named(headings: list[Heading], role: str, choice: str | int, first: int) -> Heading:
+    if isinstance(choice, bool) or not isinstance(choice, str | Integral):
+        raise InputError(f"{role} is {show(choice)}.\nGive a column's name or number.")
+    text = str(choice)
+    for found in (
+        [each for each in headings if each.label == text],
+        [each for each in headings if _key(each.label) == _key(text)],
+        [each for each in headings if _key(text) in map(_key, each.aliases)],
+    ):
+        if len(found) > 1:
+            raise InputError(
+                f"has {len(found)} columns called {text!r}.\n"
+                f"Give the {role} by its number. {_listing(found)}"
+            )
+        if found:
+            return found[0]
+    if re.fullmatch(r"[0-9]{1,9}", text) and int(text) - first < len(headings):
+        return headings[int(text) - first]
+    labels = [heading.label for heading in headings if heading.label]
+    hint = suggest(text, labels)
+    hint = f"{hint} " if hint.startswith("Did") else ""
+    if any(not label.isascii() for label in labels):
+        hint += "If the names look garbled, give --encoding. "
+    raise InputError(f"has no column {show(choice)} for the {role}.\n{hint}{_listing(headings)}")
+
+
+def _key(name: str) -> str:
+    return " ".join(tidy(name).casefold().split())
+
+
+def _listing(headings: list[Heading]) -> str:
+    if not any(heading.label for heading in headings):
+        return f"It has no header, and its columns are numbered 1 to {len(headings)}."
+    named = ", ".join(f"{each.number} {each.label[:40]!r}" for each in headings[:30])
+    return f"Its columns are {named}{', ...' if len(headings) > 30 else '.'}"

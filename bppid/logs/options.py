@@ -1,0 +1,30 @@
+"""What a user may say about a log's form, and how large a log may be."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bppid.schema import Table
+
+MAX_BYTES = 256_000_000
+MAX_UNPACKED_BYTES = 400_000_000  # of a workbook
+MAX_ROWS = 3_000_000
+MAX_COLUMNS = 1000
+
+
+class Reading(Table):
+    """How to read a log. All but `dt` are worked out from the log when left out."""
+
+    dt: float | None = Field(
+        default=None, gt=1e-30, lt=1e30, description="The time between rows, with no time column."
+    )
+    sheet: str | None = Field(default=None, description="The name of a workbook's sheet.")
+    encoding: str | None = Field(default=None, description="Such as utf-8, gbk or cp1252.")
+    delimiter: str | None = Field(
+        default=None, pattern=r'^([^\r\n"]|tab|space)$', description="A character, tab or space."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    time_format: str | None = Field(
+        default=None, description="The form of timestamps, such as %d/%m/%Y %H:%M:%S."
+    )
+    missing: tuple[float, ...] = Field(default=(), description="Numbers that mark a bad value.")

@@ -1,0 +1,167 @@
+"""A text file or a workbook as rows of cells, each cell a string."""
+
+import csv
+import io
+import re
+import stat
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import clevercsv
+from python_calamine import CalamineError, CalamineWorkbook
+
+from bppid.errors import InputError, suggest
+from bppid.logs.options import MAX_BYTES, MAX_COLUMNS, MAX_ROWS, MAX_UNPACKED_BYTES, Reading
+
+# Each call starts again from the first row.
+Sheet = Callable[[], Iterator[list[str]]]
+
+# Unicode, and the code pages that Windows saves text in.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5hkscs", "cp932", "cp949", "cp1250", "cp1251", "cp1252"),
+)
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SAMPLE_LINES, _LONGEST_LINE = 40, 100 * MAX_COLUMNS
+_SHORTEN = "Export only the columns and the stretch of time that you need."
+
+_SPACED_NUMBERS = re.compile(r"\s*([-+]?\d[\d.:/eE+-]*(,\d+)?\s+)+[-+]?\d[\d.eE+-]*(,\d+)?\s*")
+# Spaces part cells, unless a unit in brackets, a time of day, or AM or PM follows.
+_SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?: (?:\(.*?\)|\[.*?\]|\d\d?:\d\d\S*|[AP]M\b))*)')
+
+
+def open_sheets(path: Path, reading: Reading) -> dict[str, Sheet]:
+    """Return a workbook's sheets by name, or a text file as one sheet with no name."""
+    content = _content(path)
+    if not content.startswith((_ZIP, _OLD_EXCEL)):
+        return {"": _text_sheet(content, reading)}
+    names = _sheet_names(content)
+    if reading.sheet is not None:
+        chosen = [name for name in names if name.casefold() == reading.sheet.casefold()]
+        if not chosen:
+            raise InputError(f"has no sheet {reading.sheet!r}.\n{suggest(reading.sheet, names)}")
+        names = chosen
+    return {name: _workbook_sheet(content, name) for name in names}
+
+
+def check_rows(count: int) -> None:
+    """Refuse a log with too many rows."""
+    if count > MAX_ROWS:
+        raise InputError(f"has {count:,} rows; the limit is {MAX_ROWS:,}.\n{_SHORTEN}")
+
+
+def _content(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        is_file = stat.S_ISREG(status.st_mode)
+        content = path.read_bytes() if is_file and status.st_size <= MAX_BYTES else None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot be read ({reason}).\nName a CSV, text or Excel file.") from None
+    if not is_file:
+        raise InputError("is a folder or a device.\nName a CSV, text or Excel file.")
+    if content is None:
+        raise InputError(f"is larger than the limit of {MAX_BYTES / 1e6:g} MB.\n{_SHORTEN}")
+    if not content.strip():
+        raise InputError("is empty.\nExport the log again.")
+    return content
+
+
+def _sheet_names(content: bytes) -> list[str]:
+    try:
+        if content.startswith(_ZIP):
+            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+            if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e6:g} MB.\n"
+                    "Save the sheet as CSV."
+                )
+        return CalamineWorkbook.from_filelike(io.BytesIO(content)).sheet_names
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise _damaged(error) from None
+
+
+def _workbook_sheet(content: bytes, name: str) -> Sheet:
+    try:
+        sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_name(name)
+    except CalamineError as error:
+        raise _damaged(error) from None
+    return lambda: (list(map(str, row)) for row in (sheet.iter_rows() if sheet.height else ()))
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"cannot be opened as a workbook ({error}).\nSave it again as .xlsx or CSV.")
+
+
+def _text_sheet(content: bytes, reading: Reading) -> Sheet:
+    check_rows(max(content.count(b"\n"), content.count(b"\r")))
+    encoding = reading.encoding or _encoding(content)
+
+    def lines() -> Iterator[str]:
+        try:
+            text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
+            yield from iter(partial(text.readline, _LONGEST_LINE), "")
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"cannot be read as {encoding!r} ({error}).\nGive an encoding such as utf-8 or gbk."
+            ) from None
+
+    head = [line for line in islice(lines(), 1000) if line.strip()]
+    if any(len(line) >= _LONGEST_LINE for line in head):
+        raise InputError(f"has a line of over {_LONGEST_LINE:,} characters.\n{_SHORTEN}")
+    named = {"tab": "\t", "space": " "}.get(reading.delimiter or "", reading.delimiter)
+    delimiter = named or _delimiter(head[len(head) // 2 :][:_SAMPLE_LINES])
+    if delimiter == " ":
+        return lambda: map(_split_at_spaces, lines())
+    return lambda: _split_at(delimiter, lines())
+
+
+def _encoding(content: bytes) -> str:
+    # Rows of digits say nothing of the encoding, and would drown a short header.
+    head = content[:100_000].rpartition(b"\n")[0] or content[:100_000]
+    telling = b"\n".join(line for line in head.splitlines() if not line.isascii())
+    sample = content[:4096] if b"\0" in head[:200] else telling
+    found = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"]
+    if found is None:
+        raise InputError("is neither text nor a workbook.\nExport the log as CSV or .xlsx.")
+    return found
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Return what parts the cells of these rows. A space stands for any run of white space."""
+    sample = "".join(line[:300].rstrip("\n") + "\n" for line in lines)
+    if "\t" not in sample and 2 * sum(map(bool, map(_SPACED_NUMBERS.fullmatch, lines))) > len(
+        lines
+    ):
+        return " "
+    packed = re.sub(r"[^\S\t\n]", "", sample)
+    dialect = clevercsv.Detector().detect(packed, delimiters=[*",;\t|\N{FULLWIDTH COMMA}"])
+    if dialect is None:
+        raise InputError(
+            "has no one character that clearly parts its columns.\n"
+            "Name it with the delimiter option, such as --delimiter ';' or --delimiter tab."
+        )
+    return dialect.delimiter or " "
+
+
+def _split_at(delimiter: str, lines: Iterator[str]) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        raise InputError(
+            f"cannot be split into cells at line {reader.line_num} ({error}).\n"
+            "Look above it for a quotation mark that is never closed."
+        ) from None
+
+
+def _split_at_spaces(line: str) -> list[str]:
+    """Return a line's cells. In a line of words that has wide gaps, only those part cells."""
+    line = line.strip()
+    if line[:1].isalpha() and "  " in line:
+        return re.split(r"\s{2,}", line)
+    return [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)]
