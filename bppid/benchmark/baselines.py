@@ -8,9 +8,8 @@ from bppid.gains import Tuning
 from bppid.kernel.lanes import WIDE
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import expected_plan, packed, steady_starts
-from bppid.tuning.frequency import Loops
 from bppid.tuning.mean_cost import MeanCost
-from bppid.tuning.optimal import Optimum, best_near
+from bppid.tuning.optimal import Optimum, Search
 
 _BATCHES = 32
 
@@ -24,11 +23,8 @@ def hedged_pid(brief: Brief, optimum: Optimum) -> Tuning:
     setting = plan.setting._replace(gain=gain, speed=speed, delay=delay * plan.setting.delay)
     cost = MeanCost(brief, optimum.phase, packed(plan._replace(setting=setting), brief, starts))
     kp, ki, kd, b, tf = optimum.tuning
-    loops = Loops(brief.plant, brief.points, brief.dt)
+    search = Search(cost, brief, optimum.ms_limit)
     trials = [
-        Tuning(kp / by, ki / by / slower, kd / by, b, tf)
-        for by in (1, 2, 3, 4)
-        for slower in (1, 2)
+        Tuning(kp / by, ki / by / slower, kd / by, b, tf) for by in (1, 2, 3, 4) for slower in (1, 2)
     ]
-    feasible = [t for t in trials if loops.ms(t.kp, t.ki, t.kd, t.tf).max() <= optimum.ms_limit]
-    return best_near(sorted(feasible, key=cost)[:2], cost, loops, optimum.ms_limit)
+    return search.best_near(sorted(filter(search.allows, trials), key=cost)[:1])

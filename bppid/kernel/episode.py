@@ -46,17 +46,21 @@ class Setting(NamedTuple):
     u: Lanes
     start_time: Lanes
     gain: Lanes
+    early_gain: Lanes  # the gain until `early_until`, as when a change has not yet been noticed
+    early_until: Lanes
     speed: Lanes
     delay: Lanes  # in samples
     seed: Lanes
     noise: Lanes
     spike: Lanes  # the size of rare outliers in the measurement
+    strictness: Lanes  # the extra weight on error beyond the overshoot allowed
     wander: Lanes  # the largest move per sample of a random walk added to the load
 
 
 class Episode(State):
     samples: int  # a multiple of BLOCK
     effort_weight: float
+    overshoot: float  # allowed, as a share of a setpoint step
     error_rounding: float  # |x| is taken as sqrt(x^2 + rounding^2)
     effort_rounding: float
     setting: Setting
@@ -81,6 +85,23 @@ def _level(course: Course, k: int) -> Lanes:
 
 
 @equation
+def _gain(setting: Setting, k: int) -> Lanes:
+    return where(k < setting.early_until, setting.early_gain, setting.gain)
+
+
+@equation
+def _excess(episode: Episode, k: int, error: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the penalty on overshoot between a setpoint step and the next load, and its slope."""
+    setpoint, load = episode.setpoint, episode.load
+    size = where(k < load.first_at, setpoint.first_size, 0.0)
+    size = where((k >= setpoint.second_at) * (k < load.second_at), setpoint.second_size, size)
+    way = (size > 0.0) - (size < 0.0)
+    beyond = -way * (error + episode.overshoot * size)
+    weight = episode.setting.strictness * (beyond > 0.0)
+    return weight * beyond, -weight * way
+
+
+@equation
 def _size(x: Lanes, rounding: float) -> Lanes:
     return sqrt(multiply_add(x, x, rounding * rounding))
 
@@ -89,7 +110,7 @@ def _size(x: Lanes, rounding: float) -> Lanes:
 def play(episode: Episode, plant: Process, law: NeuralPid) -> None:
     """Run one episode in each lane, and set its cost: IAE + effort_weight TV."""
     setting = episode.setting
-    plant.gain, plant.start_time = setting.gain, setting.start_time
+    plant.start_time = setting.start_time
     if _changed(plant, setting):
         retime(plant, setting.speed, setting.delay)
     _recall(episode, plant, 0)
@@ -98,6 +119,7 @@ def play(episode: Episode, plant: Process, law: NeuralPid) -> None:
     pid = episode.pids[0] = start(law, episode.setpoint.initial, setting.u)
     iae = tv = walk = 0.0
     for k in range(episode.samples):
+        plant.gain = _gain(setting, k)
         chance = uniform(setting.seed, k)
         walk += setting.wander * (2.0 * chance - 1.0)
         r, load = _level(episode.setpoint, k), _level(episode.load, k) + walk
@@ -106,6 +128,8 @@ def play(episode: Episode, plant: Process, law: NeuralPid) -> None:
         y = measure(plant, k, load) + _level(episode.disturbance, k)
         new = neural_step(law, k, pid, r, y + noise)
         iae += _size(r - y, episode.error_rounding)
+        if episode.overshoot:
+            iae += _excess(episode, k, r - y)[0]
         tv += _size(new.u - pid.u, episode.effort_rounding)
         pid = episode.pids[k + 1] = new
         episode.errors[k], episode.loads[k] = r - y, load
@@ -137,6 +161,7 @@ def backpropagate(episode: Episode, plant: Process, law: NeuralPid) -> None:
     zero = 0.0 * plant.gain
     d_pid = Pid(zero, zero, zero, zero, zero)
     for k in range(episode.samples - 1, -1, -1):
+        plant.gain = _gain(episode.setting, k)
         old, new, error, load = (
             episode.pids[k],
             episode.pids[k + 1],
@@ -154,9 +179,10 @@ def backpropagate(episode: Episode, plant: Process, law: NeuralPid) -> None:
         d_pid = Pid(d_old.r, d_old.y, d_old.slope, d_old.u - d_move, d_old.pending)
         if not plant.is_linear:
             _recall(episode, plant, k)
-        measure_adjoint(
-            plant, k, load, d_y - plant.dt * error / _size(error, episode.error_rounding)
-        )
+        d_error = error / _size(error, episode.error_rounding)
+        if episode.overshoot:
+            d_error += _excess(episode, k, error)[1]
+        measure_adjoint(plant, k, load, d_y - plant.dt * d_error)
 
 
 class Rest(State):

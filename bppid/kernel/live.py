@@ -8,6 +8,7 @@ from bppid.kernel.loop import Action, acts_for
 from bppid.kernel.neural import NeuralPid, neural_step, start
 from bppid.kernel.pid import Pid
 from bppid.kernel.state import Array, State
+from bppid.kernel.watch import Watch, count_swings
 
 _ABSURD = 1e100  # a reading this large is a fault, like NaN
 
@@ -17,6 +18,7 @@ class LivePid(State):
 
     law: NeuralPid
     pid: Pid
+    watch: Watch
     started: int
     samples: int
     inputs: Array[float]  # rings of past u and y, with NaN for a missing measurement
@@ -28,6 +30,7 @@ def _live(controller: LivePid, k: int, r: Lanes, y: Lanes) -> Action:
     law, usable = controller.law, total((abs(r) < _ABSURD) * (abs(y) < _ABSURD))
     if usable:
         old = controller.pid if controller.started else start(law, y, controller.pid.u)
+        count_swings(controller.watch, total(r - y), total(r - old.r))
         controller.pid, controller.started = neural_step(law, 0, old, r, y), 1
     _log(controller, total(y) if usable else math.nan)
     gains = law.gains[0]

@@ -2,7 +2,7 @@
 
 Each input is the product of two signals, or the size of one. A product of two signals that
 change sign together is the same for a step up as for a step down, which halves what must be
-learned. Signals from ERROR on are scaled to about 1 and passed through asinh.
+learned. Signals from ERROR on are scaled to about 1 and passed through asinh / 2.
 """
 
 from enum import IntEnum
@@ -27,12 +27,13 @@ class Signal(IntEnum):
     ERROR = 8
     SLOPE = 9
     JUMP = 10  # r(k) - r(k-1)
-    SETPOINT_MOVE = 11  # r less its running mean; these three repeat for each memory
+    SETPOINT_MOVE = 11  # r less its running mean; these four repeat for each memory
     INPUT_MOVE = 12  # u(k-1) less its running mean, times the twin's gain
     MEAN_ERROR = 13
+    UNREST = 14  # the running mean of |e|
 
 
-PER_MEMORY = 3
+PER_MEMORY = 4
 SIZE = -1  # in place of a second factor: take the first one's absolute value
 
 
@@ -40,6 +41,7 @@ class Means(NamedTuple):
     r: Lanes
     u: Lanes
     e: Lanes
+    size: Lanes
 
 
 class Senses(State):
@@ -61,7 +63,7 @@ class Senses(State):
 def forget(senses: Senses, y: Lanes, u: Lanes) -> None:
     """Fill the memories as if the loop had long been at rest."""
     for memory in range(len(senses.means)):
-        senses.means[memory] = Means(y, u, 0.0 * y)
+        senses.means[memory] = Means(y, u, 0.0 * y, 0.0 * y)
 
 
 @equation
@@ -78,18 +80,20 @@ def sense(
         raw[row, Signal.SETPOINT_MOVE + offset] = r - mean.r
         raw[row, Signal.INPUT_MOVE + offset] = (old.u - mean.u) * senses.gain
         raw[row, Signal.MEAN_ERROR + offset] = mean.e
+        raw[row, Signal.UNREST + offset] = mean.size
         senses.means[memory] = Means(
             multiply_add(rate, r - mean.r, mean.r),
             multiply_add(rate, old.u - mean.u, mean.u),
             multiply_add(rate, r - y - mean.e, mean.e),
+            multiply_add(rate, abs(r - y) - mean.size, mean.size),
         )
     for signal in range(len(senses.context)):
         signals[row, signal] = senses.context[signal]
     for signal in range(len(senses.context), len(senses.scales)):
-        signals[row, signal] = asinh(raw[row, signal] * senses.scales[signal])
+        signals[row, signal] = 0.5 * asinh(raw[row, signal] * senses.scales[signal])
     for i in range(len(senses.factors)):
         first, second = signals[row, senses.factors[i, 0]], senses.factors[i, 1]
-        inputs[row, i] = abs(first) if second == SIZE else 0.25 * first * signals[row, second]
+        inputs[row, i] = abs(first) if second == SIZE else first * signals[row, second]
 
 
 @equation
@@ -105,18 +109,19 @@ def sense_adjoint(
         if second == SIZE:
             d[first] += d_input * copysign(1.0, signals[row, first])
         else:
-            d[first] += 0.25 * d_input * signals[row, second]
-            d[second] += 0.25 * d_input * signals[row, first]
+            d[first] += d_input * signals[row, second]
+            d[second] += d_input * signals[row, first]
     for signal in range(len(senses.context), len(d)):
         scaled = senses.raw[row, signal] * senses.scales[signal]
-        d[signal] *= senses.scales[signal] / sqrt(multiply_add(scaled, scaled, 1.0))
+        d[signal] *= 0.5 * senses.scales[signal] / sqrt(multiply_add(scaled, scaled, 1.0))
 
     d_y, d_u = d[Signal.LEVEL] - d[Signal.ERROR], d[Signal.EFFORT]
     for memory in range(len(senses.means)):
         d_mean, rate, offset = senses.d_means[memory], senses.rates[memory], PER_MEMORY * memory
         d_move = d[Signal.INPUT_MOVE + offset] * senses.gain + rate * d_mean.u
         d_u += d_move
-        d_y -= rate * d_mean.e
+        d_y -= rate * (d_mean.e + d_mean.size * copysign(1.0, senses.raw[row, Signal.ERROR]))
+        d_size = (1.0 - rate) * d_mean.size + d[Signal.UNREST + offset]
         d_e = (1.0 - rate) * d_mean.e + d[Signal.MEAN_ERROR + offset]
-        senses.d_means[memory] = Means(d_mean.r, d_mean.u - d_move, d_e)
+        senses.d_means[memory] = Means(d_mean.r, d_mean.u - d_move, d_e, d_size)
     return d_y, d[Signal.SLOPE], d_u

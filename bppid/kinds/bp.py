@@ -27,7 +27,7 @@ class BpEntrant(Entrant):
 
     def __init__(self, controller: Controller) -> None:
         controller.reset()
-        super().__init__(controller.state, controller.gains_at_rest(), controller.notes)
+        super().__init__(controller.state, controller.gains_at_rest())
         self.controller = controller
         self._first_weights = controller.weights
         self._beliefs = {0: controller.belief}
@@ -35,13 +35,15 @@ class BpEntrant(Entrant):
     def run(self, advance: Advance, start: int, stop: int) -> bool:
         controller, belief = self.controller, self.controller.belief
         while start < stop:
+            if not controller.samples_until_review:
+                controller.review()
+            if controller.belief is not belief:
+                belief = self._beliefs[start] = controller.belief
             samples = min(stop - start, controller.samples_until_review)
             if not advance(start, start + samples):
                 return False
             start += samples
-            controller.count_samples(samples)
-            if controller.belief is not belief:
-                belief = self._beliefs[start] = controller.belief
+            controller.samples_until_review -= samples
         return True
 
     def findings(self, samples: int) -> dict[str, Any]:

@@ -22,6 +22,9 @@ MEMORIES = knob("memories", (1.0, 4.0))  # time constants of the running means, 
 SIGNALS = Signal.SETPOINT_MOVE + PER_MEMORY * len(MEMORIES)
 
 
+USUAL_POWERS = np.array([[0, -1, -0.5, -0.5], [0, -1, 0, -1], [0, -1, -1, 0]])
+
+
 class Belief(NamedTuple):
     """The plant as the twin has it: factors on the model's gain and speed, and the delay in samples."""
 
@@ -34,15 +37,15 @@ class Parameters(NamedTuple):
     """Views of one vector that holds everything that is trained."""
 
     weights: np.ndarray
-    powers: np.ndarray  # of the twin's gain, speed and delay, for each of Kp, Ki and Kd
+    powers: np.ndarray  # of e and of the twin's gain, speed and delay, for each of Kp, Ki and Kd
     b: np.ndarray
     log_tf: np.ndarray  # the filter's time, relative to the starting one
 
     @classmethod
     def of(cls, vector: np.ndarray) -> "Parameters":
         """Split along the first axis."""
-        powers = vector[-11:-2].reshape(3, 3, *vector.shape[1:])
-        return cls(vector[:-11], powers, vector[-2:-1], vector[-1:])
+        powers = vector[-14:-2].reshape(3, 4, *vector.shape[1:])
+        return cls(vector[:-14], powers, vector[-2:-1], vector[-1:])
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Blueprint:
     horizon: float
     phase: int
     ms_limit: float
+    overshoot_limit: float | None
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -99,7 +103,7 @@ class Blueprint:
             for fan_in, fan_out in pairwise(self.sizes[:-1])
         ]
         output, biases = np.zeros(3 * self.hidden[-1]), random.normal(0, 0.5, sum(self.hidden))
-        powers = [[-1, -0.5, -0.5], [-1, 0, -1], [-1, -1, 0]]
+        powers = USUAL_POWERS
         shape = [self.start.b, 0.0]
         return np.concatenate([*matrices, output, biases, np.zeros(3), np.ravel(powers), shape])
 
@@ -118,7 +122,7 @@ class Blueprint:
             **{name: Zeros(rows, SIGNALS) for name in ("raw", "signals")},
             d_signals=Zeros(SIGNALS),
         )
-        senses.context[Signal.ONE] = 4.0
+        senses.context[Signal.ONE] = 1.0
         least, most = np.transpose(self.bounds)
         return NeuralPid(
             width,
@@ -149,7 +153,7 @@ class Blueprint:
 
 def changes(law: NeuralPid) -> np.ndarray:
     """Return the logarithms of the believed changes in gain, speed and delay, by lane."""
-    return law.senses.context[Signal.GAIN : Signal.DELAY + 1]
+    return law.senses.context[Signal.ONE : Signal.DELAY + 1]
 
 
 def gradients(law: NeuralPid) -> np.ndarray:
@@ -157,7 +161,7 @@ def gradients(law: NeuralPid) -> np.ndarray:
     d_base = Gains(*law.d_base)
     d_powers = law.d_base[:3, None] * changes(law)
     d_log_tf = d_base.tf * Gains(*law.base).tf
-    return np.vstack([law.d_weights, d_powers.reshape(9, -1), d_base.b, d_log_tf])
+    return np.vstack([law.d_weights, d_powers.reshape(12, -1), d_base.b, d_log_tf])
 
 
 def input_table(brief: Brief) -> tuple[tuple[int, int], ...]:
@@ -176,10 +180,10 @@ def input_table(brief: Brief) -> tuple[tuple[int, int], ...]:
         r=s.TARGET,
         u=s.EFFORT,
     )
-    for m, letters in enumerate(["pqm", "PQM", "xzw"][: len(MEMORIES)]):
+    for m, letters in enumerate(["pqma", "PQMA", "xzwv"][: len(MEMORIES)]):
         for i, letter in enumerate(letters):
             names[letter] = s.SETPOINT_MOVE + PER_MEMORY * m + i
-    text = knob("inputs", "e s j p P q es ep eq em sq eP eQ eM sQ qp Go So Do")
+    text = knob("inputs", "e s j p P q es ep eq em sq eP eQ eM sQ qp Go So Do") + knob("more", " a A")
     if not isinstance(brief.plant.dynamics, Linear):
         text += " " + knob("nl", "yo ro eo qo po")
     return tuple((int(names[w[0]]), int(names[w[1]]) if len(w) > 1 else SIZE) for w in text.split())

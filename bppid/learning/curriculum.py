@@ -17,6 +17,7 @@ from bppid.model.dynamics import Linear
 from bppid.tuning.episodes import Episodes, Starts, expected_plan, packed, usual_spans
 
 GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either way
+_STRICTNESS = 30.0
 
 
 class Lessons(NamedTuple):
@@ -73,7 +74,10 @@ def draw_lessons(
     wandering = varied & dice.chance(knob("wander", 0.1))
     setting = plan.setting._replace(
         **truth._asdict(),
+        early_gain=truth.gain * dice.factor(knob("earlyf", 2.0)) * knob("earlym", 1.6),
+        early_until=dice.chance(knob("stale", 0.2)) * (blueprint.phase * (np.ptp(brief.setpoints) == 0) + blueprint.horizon * dice.between(2, 6)),
         noise=noise,
+        strictness=_STRICTNESS * ~varied,
         spike=spiked * spans.setpoint * dice.factor(3) * dice.between(-0.5, 0.5),
         wander=wandering * way * spans.load * dice.factor(3) * 0.5 / math.sqrt(blueprint.phase),
     )
@@ -124,7 +128,7 @@ def _varied_course(
     early = varied * dice.chance(0.3) * dice.between(0, phase).round()
     ramped, swinging = (
         varied & dice.chance(knob("ramped", 0.12)),
-        varied & dice.chance(knob("swing", 0.1)),
+        varied & dice.chance(knob("swing", 0.2)),
     )
     return course._replace(
         first_size=np.where(varied, first, course.first_size),
@@ -132,7 +136,7 @@ def _varied_course(
         second_at=course.second_at - 2 * early,
         rate=np.where(ramped, 2 / phase * dice.factor(4), 1.0),
         swing=swinging * size * dice.between(-0.4, 0.4),
-        frequency=dice.factor(4) / phase,
+        frequency=np.where(dice.chance(0.5), dice.factor(4) / phase, dice.factor(2) / (4 * blueprint.horizon)),
     )
 
 

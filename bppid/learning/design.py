@@ -23,7 +23,7 @@ from bppid.tuning.settings import layer_sizes
 
 def design(brief: Brief, options: Options) -> Blueprint:
     """Return the structure of a BP-PID. Its time scales are those of the best fixed PID's loop."""
-    optimum = optimal_pid(brief, options.pi, options.ms_limit)
+    optimum = optimal_pid(brief, options.pi, options.ms_limit, options.overshoot_limit)
     blueprint = Blueprint(
         brief=brief,
         start=optimum.tuning,
@@ -35,6 +35,7 @@ def design(brief: Brief, options: Options) -> Blueprint:
         horizon=_horizon(brief, optimum.tuning, optimum.phase),
         phase=optimum.phase,
         ms_limit=optimum.ms_limit,
+        overshoot_limit=options.overshoot_limit,
     )
     start = Tuning.parallel(*options.gains) if options.gains else optimum.tuning
     bounds = _bounds(start, options.gain_bounds)

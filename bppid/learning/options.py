@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from bppid.schema import BadKey, Table
-from bppid.tuning.settings import Hidden, MsLimit, PiOnly
+from bppid.tuning.settings import Hidden, MsLimit, OvershootLimit, PiOnly
 
 
 class GainBounds(Table):
@@ -26,15 +26,16 @@ class GainBounds(Table):
 class Options(Table):
     pi: PiOnly = False
     ms_limit: MsLimit = None
-    hidden: Hidden = 24
+    overshoot_limit: OvershootLimit = None
+    hidden: Hidden = (16, 12)
     activation: Literal["tanh", "sigmoid", "relu"] = Field(
         "tanh", description="The hidden units' activation function."
     )
     learning_rate: float = Field(
-        0.015,
+        0.03,
         gt=0,
         le=1,
-        description="Adam's step at the start of training. Online learning scales with it.",
+        description="The optimiser's step at the start of training. Online learning scales with it.",
     )
     training_steps: int | None = Field(
         None, ge=1, le=1_000_000, description="Weight updates in pretraining."

@@ -6,45 +6,83 @@ import numpy as np
 from knobs import knob
 
 from bppid import progress
-from bppid.learning.blueprint import Blueprint
-from bppid.learning.curriculum import Lessons, draw_lessons
+from bppid.learning.blueprint import Blueprint, Parameters
+from bppid.learning.curriculum import draw_lessons
 from bppid.learning.trainer import Trainer
 from bppid.tuning.episodes import steady_starts
+from bppid.tuning.overshoot import StepTest
 
 _ROUNDS = 20  # the weights are scored after each
-_SCORED_BATCHES = 8
+_SCORED_BATCHES = 6
+_SETBACK = 1.15  # a score this many times the best sends training back there, at a lower rate
+_WORK = 1.1e9  # by default, in multiplications for each lane
+_FEWEST_STEPS, _MOST_STEPS = 200, 2000
 
 
-def pretrain(blueprint: Blueprint, parameters: np.ndarray, steps: int, rate: float) -> list[float]:
-    """Train the parameters in place, and return the score on separate episodes after each round.
+def affordable_steps(trainer: Trainer) -> int:
+    """Return the steps that take a few seconds. It counts work, not time, to be repeatable."""
+    plant, order = trainer.stage.plant, len(trainer.stage.plant.x)
+    equations = plant.nonlinear
+    evaluations = len(equations.weights) * int(equations.substeps)
+    tape = evaluations * (len(equations.update.instructions) + 4 * order)
+    work = 700 + len(trainer.parameters) + 1.5 * order**2 + 7 * tape
+    return knob("steps", int(np.clip(_WORK / (work * trainer.stage.samples), _FEWEST_STEPS, _MOST_STEPS)))
 
-    The parameters left are the best scored whose Ms at rest is within the limit.
+
+def pretrain(
+    blueprint: Blueprint, parameters: np.ndarray, steps: int | None, rate: float
+) -> list[float]:
+    """Train the parameters in place, and return the score at the start and after each round.
+
+    The score is the cost of separate episodes, relative to that at the start. The parameters
+    left are the best scored of those that keep to the limits on Ms and overshoot.
     """
     trainer, starts = Trainer(blueprint, parameters), steady_starts(blueprint.brief)
     random = np.random.default_rng([blueprint.brief.seed, 3])
     exam = draw_lessons(blueprint, starts, blueprint.model, _SCORED_BATCHES, random)
-    before = _exam_costs(trainer, exam)
-    best, scores, per_round = parameters.copy(), [1.0], math.ceil(steps / _ROUNDS)
-    least = 1.0
-    for turn in range(_ROUNDS):
-        progress.report("Training the network", turn / _ROUNDS)
-        lessons = draw_lessons(blueprint, starts, blueprint.model, per_round, random)
-        for batch in range(per_round):
-            done = (turn + batch / per_round) / _ROUNDS
-            trainer.learn(
-                lessons, batch, rate * min(1, 0.1 + 30 * done) * math.cos(done * math.pi / 2) ** 2
-            )
-        scores.append(float(np.exp(np.log(_exam_costs(trainer, exam) / before).clip(-3, 3).mean())))
-        if scores[-1] < least and trainer.at_rest.ms() <= blueprint.ms_limit:
-            best, least = parameters.copy(), scores[-1]
-    parameters[:] = best
+    step_test = blueprint.overshoot_limit and StepTest(blueprint.brief, blueprint.phase)
+
+    def costs() -> np.ndarray:
+        each = np.concatenate([trainer.costs(exam, batch) for batch in range(_SCORED_BATCHES)])
+        return np.where(each < 1e100, each, 1e100)
+
+    def allowed() -> bool:
+        blueprint.adopt(trainer.law, parameters, blueprint.model)
+        calm = not step_test or step_test.of(trainer.law) <= (blueprint.overshoot_limit or 0)
+        return calm and trainer.at_rest.ms() <= blueprint.ms_limit
+
+    before, scores, kept, least = costs(), [1.0], parameters.copy(), 1.0
+    _revive(blueprint, parameters)
+    best = parameters.copy()
+    steps = steps or affordable_steps(trainer)
+    rounds = np.array_split(np.arange(steps) / steps, min(_ROUNDS, steps))
+    for shares in rounds:
+        progress.report("Training the network", shares[0])
+        lessons = draw_lessons(blueprint, starts, blueprint.model, len(shares), random)
+        for batch, done in enumerate(shares):
+            warmth = min(1, (1 + done * steps) / 40)
+            trainer.learn(lessons, batch, rate * warmth * math.cos(done * math.pi / 2) ** 2)
+        score = float(np.exp(np.log(costs() / before).clip(-3, 3).mean()))
+        if score < least and allowed():
+            kept, least = parameters.copy(), score
+        if score < min(scores):
+            best = parameters.copy()
+        elif score > _SETBACK * min(scores):
+            parameters[:], rate = best, rate / 2
+        scores.append(score)
+    parameters[:] = kept
     return scores
 
 
-def _exam_costs(trainer: Trainer, exam: Lessons) -> np.ndarray:
-    costs = np.concatenate([trainer.costs(exam, batch) for batch in range(len(exam.episodes))])
-    return np.where(costs < 1e100, costs, 1e100)
-
-
-def affordable_steps(blueprint: Blueprint) -> int:
-    return knob("steps", 1500)
+def _revive(blueprint: Blueprint, parameters: np.ndarray) -> None:
+    """Lift any gain that the fixed PID all but switched off: the network can only scale it."""
+    (kp, ki, kd, _, tf), trained = np.abs(blueprint.start), Parameters.of(parameters)
+    dt = blueprint.brief.dt
+    time = blueprint.horizon * dt
+    size = max(kp, ki * time)
+    if tf and kd / (tf + dt) < 0.1 * size:
+        trained.log_tf[0] = math.log(0.4 * time / tf)
+        trained.powers[2, 0] = math.log(0.1 * size * (0.4 * time + dt) / (kd or math.inf) or 1.0)
+    for row, gain, least in ((0, kp, 0.1 * size), (1, ki, 0.02 * size / time)):
+        if 0 < gain < least:
+            trained.powers[row, 0] = math.log(least / gain)

@@ -1,6 +1,8 @@
 """One step of learning: backpropagate a batch of episodes, keep Ms in bounds, and update."""
 
 
+from functools import cached_property
+
 import numpy as np
 from knobs import knob
 
@@ -9,31 +11,18 @@ from bppid.kernel.episode import Rest, settle, settle_adjoint
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.network import BLOCK
 from bppid.kernel.pid import Gains
-from bppid.learning.blueprint import Belief, Blueprint, Parameters, gradients
+from bppid.learning.blueprint import USUAL_POWERS, Belief, Blueprint, Parameters, changes, gradients
 from bppid.learning.curriculum import Lessons
+from bppid.learning.optimiser import Optimiser
 from bppid.tuning.episodes import Stage
 from bppid.tuning.frequency import Loops
+from bppid.tuning.mean_cost import fixed_law
 from bppid.tuning.optimal import MOST_B
 
+_MARGIN = 0.6  # the share of the overshoot limit at which a penalty starts
 _OUTLIER = knob(
     "outlier", 3.0
 )  # an episode's gradient is cut to this many times the batch's median
-
-
-class Adam:
-    """Kingma and Ba's optimiser: steps along the gradient's mean, over its root mean square."""
-
-    MEAN_DECAY, SQUARE_DECAY = knob("b1", 0.9), knob("b2", 0.99)
-
-    def __init__(self, size: int) -> None:
-        self.steps, self.mean, self.square = 0, np.zeros(size), np.zeros(size)
-
-    def direction(self, gradient: np.ndarray) -> np.ndarray:
-        self.steps += 1
-        self.mean += (1 - self.MEAN_DECAY) * (gradient - self.mean)
-        self.square += (1 - self.SQUARE_DECAY) * (gradient * gradient - self.square)
-        spread = np.sqrt(self.square / (1 - self.SQUARE_DECAY**self.steps))
-        return self.mean / (1 - self.MEAN_DECAY**self.steps) / (spread + 1e-6)
 
 
 class AtRest:
@@ -46,17 +35,23 @@ class AtRest:
         self._lanes = np.arange(len(points)) % WIDE
         levels = np.resize([(point.y, point.u) for point in points], (WIDE, 2))
         self._rest = Rest(WIDE, y=levels[:, 0], u=levels[:, 1])
-        self.believe(blueprint.model)
+        self._belief = blueprint.model
 
     def believe(self, belief: Belief) -> None:
+        if belief != self._belief:
+            self._belief = belief
+            vars(self).pop("loops", None)
+
+    @cached_property
+    def loops(self) -> Loops:
+        belief = self._belief
         brief, model_delay = self._blueprint.brief, self._blueprint.model.delay
         plant = (
             brief.plant
             if belief.delay == model_delay
             else brief.plant.replace(delay=belief.delay * brief.dt)
         )
-        self._belief = belief
-        self.loops = Loops(plant, self._points, brief.dt, belief.gain, belief.speed)
+        return Loops(plant, self._points, brief.dt, belief.gain, belief.speed)
 
     def gains(self) -> Gains:
         self._blueprint.adopt(self._law, self._parameters, self._belief)
@@ -100,9 +95,11 @@ class Trainer:
     def __init__(self, blueprint: Blueprint, parameters: np.ndarray) -> None:
         self.blueprint, self.parameters = blueprint, parameters
         self.stage = Stage(blueprint.brief, blueprint.phase, blueprint.longest_delay)
+        self.stage.episode.overshoot = _MARGIN * (blueprint.overshoot_limit or 0.0) / 100
         self.law = blueprint.law(parameters, WIDE, self.stage.samples)
         self.at_rest = AtRest(blueprint, parameters)
-        self.adam = Adam(len(parameters))
+        self.optimiser = Optimiser(len(parameters), blueprint.sizes)
+        self._fixed = fixed_law(blueprint.brief, self.stage.samples)
 
     def costs(self, lessons: Lessons, batch: int) -> np.ndarray:
         self.blueprint.adopt(self.law, self.parameters, Belief(*lessons.beliefs[batch]))
@@ -110,7 +107,12 @@ class Trainer:
 
     def learn(self, lessons: Lessons, batch: int, rate: float | np.ndarray) -> None:
         """Take one Adam step on a batch. `rate` may differ by parameter."""
-        costs = self.costs(lessons, batch)
+        self.blueprint.adopt(self.law, self.parameters, Belief(*lessons.beliefs[batch]))
+        start = np.array(self.blueprint.start)[:, None]
+        self._fixed.base = start
+        self._fixed.base[:3] *= np.exp(USUAL_POWERS @ changes(self.law))
+        usual = self.stage.play(self._fixed, lessons.episodes, batch)
+        costs = self.stage.play(self.law, lessons.episodes, batch)
         self.stage.backpropagate(self.law)
         with np.errstate(all="ignore"):
             by_episode = gradients(self.law)
@@ -118,10 +120,11 @@ class Trainer:
             sound = np.isfinite(sizes) & (sizes > 0)
             if not sound.any():
                 return
+            worry = np.clip(np.nan_to_num(costs / usual / 0.8) ** knob('risk', 2.0), knob('wlow', 0.4), 4)[sound]
             if not sound.all():
                 by_episode, sizes, costs = by_episode[:, sound], sizes[sound], costs[sound]
             cut = np.minimum(1, _OUTLIER * np.sort(sizes)[len(sizes) // 2] / sizes)
-        gradient = by_episode @ (cut / costs / WIDE) + self.at_rest.penalty_gradient()
-        self.parameters -= rate * self.adam.direction(gradient)
+        gradient = by_episode @ (cut * worry / costs / WIDE) + self.at_rest.penalty_gradient()
+        self.parameters -= rate * self.optimiser.direction(gradient)
         b = Parameters.of(self.parameters).b
         b[0] = min(max(b[0], 0.0), MOST_B)

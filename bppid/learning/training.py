@@ -7,7 +7,7 @@ import numpy as np
 from bppid.learning.controller import Controller
 from bppid.learning.design import design
 from bppid.learning.options import Options
-from bppid.learning.pretraining import affordable_steps, pretrain
+from bppid.learning.pretraining import pretrain
 from bppid.model.plant import Plant
 from bppid.tuning.brief import Brief, Range, make_brief
 
@@ -53,6 +53,8 @@ def train(
         Use no derivative.
     ms_limit : float
         The highest maximum sensitivity, with the gains at rest.
+    overshoot_limit : float
+        The most overshoot on the model's setpoint steps, in %.
 
     Examples
     --------
@@ -79,6 +81,5 @@ def trained_controller(brief: Brief, options: Options) -> Controller:
     blueprint, scores = design(brief, options), []
     parameters = blueprint.untrained(np.random.default_rng([brief.seed, 2]))
     if options.pretrain:
-        steps = options.training_steps or affordable_steps(blueprint)
-        scores = pretrain(blueprint, parameters, steps, options.learning_rate)
+        scores = pretrain(blueprint, parameters, options.training_steps, options.learning_rate)
     return Controller(blueprint, parameters, options, scores)

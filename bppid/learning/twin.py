@@ -6,7 +6,6 @@ and adopts one only if it leaves several times less unexplained.
 """
 
 import math
-from itertools import product
 
 import numpy as np
 from knobs import knob
@@ -123,7 +122,7 @@ class Twin:
         energy, self._followed = self._follow(self._followed, now), now
         variance = (self.observer.spread.item() / QUANTILE_IN_DEVIATIONS) ** 2
         if not energy < 1e30 * variance:
-            self._recover(now)
+            self.start_afresh(now)
         elif energy > knob("alert", 4.0) * variance:
             self._alert_until = now + self._span // 2
         if now >= self._alert_until or now < self._blind_until:
@@ -161,7 +160,7 @@ class Twin:
         moves = places - here
         score += knob("stay", 0.1) * (_DEVIATIONS**-2 @ moves**2)
         away = _DEVIATIONS**-2 @ (places - self._home[:, None]) ** 2
-        score += knob("homing", 0.0) * (np.minimum(away, 1) - min(away[0], 1))
+        score += knob("homing", 0.5) * (np.minimum(away, 1) - min(away[0], 1))
         score[score != score] = score[0] = math.inf
         best = score.argmin()
         self._rival = places[:, best].copy()
@@ -194,10 +193,12 @@ class Twin:
     def _restart(self, point: OperatingPoint) -> None:
         self.observer.track = np.append(point.x, [0.0, 0.0, self.belief.gain])
 
-    def _recover(self, now: int) -> None:
-        """Start again from the nearest steady state, after the observer has run away."""
+    def start_afresh(self, now: int) -> None:
+        """Start again from the nearest steady state, after a pause or if the observer ran away."""
         y = self.observer.outputs[(now - 1) % len(self.observer.outputs)]
         self._restart(min(self._points, key=lambda point: abs(point.y - y)))
+        self.observer.plant.commands = self.observer.inputs[(now - 1) % len(self.observer.inputs)]
+        self.observer.followed = self._followed = now
         self._blind_until = now + 2 * self._span
 
 
@@ -215,7 +216,7 @@ def _kalman_gain(blueprint: Blueprint, point: OperatingPoint) -> np.ndarray:
     a = np.eye(n + 2)
     a[:n, :n], a[:n, n], a[n, n + 1] = model.phi, gamma, 1.0
     a, c = a * sizes / sizes[:, None], np.append(model.c, [model.d, 0.0]) * sizes
-    wander = np.diag([*[1e-8 * omega**2] * n, omega**2, (knob("drift", 0.15) * omega**2) ** 2])
+    wander = np.diag([*[1e-8 * omega**2] * n, omega**2, (knob("drift", 0.05) * omega**2) ** 2])
     try:
         covariance = solve_discrete_are(a.T, c[:, None], wander, np.eye(1))
     except (np.linalg.LinAlgError, ValueError):  # the load cannot be seen from y at this point

@@ -25,7 +25,8 @@ from bppid.model.plant import Plant
 from bppid.model.steady import OperatingPoint
 from bppid.tuning.sampling import advance
 
-MODEL_TOP_SPEED = 2.25  # the most by which a twin may speed its model up
+# The most by which a twin may speed its model up. Past 2, a stand-in's one Euler step is unstable.
+MODEL_TOP_SPEED = 1.95
 _MOST_SUBSTEPS = 6  # a model that would need more is replaced by its linearisations
 _STABLE_STEP = 2.5  # the largest |pole| x step at which the Runge-Kutta methods are stable
 

@@ -108,11 +108,14 @@ def expected_plan(
         u=0.0,
         start_time=starts.t[start],
         gain=1.0,
+        early_gain=1.0,
+        early_until=0,
         speed=1.0,
         delay=brief.plant.delay / brief.dt,
         seed=random.integers(2**52, size=shape),
         noise=brief.noise,
         spike=0.0,
+        strictness=0.0,
         wander=0.0,
     )
     courses = _steps(setpoints, 0, phase), _steps(loads, phase, phase), _steps(0 * loads, 0, phase)
@@ -132,7 +135,8 @@ def _steps(levels: np.ndarray, first_at: int, phase: int) -> Course:
 def packed(plan: Plan, brief: Brief, starts: Starts) -> Episodes:
     """Return the episodes, each starting at rest. If u cannot hold it so, the load makes it up."""
     plant = brief.plant
-    needed = plant.u0 + (starts.u[plan.start] - plant.u0) / plan.setting.gain
+    gain = np.where(plan.setting.early_until, plan.setting.early_gain, plan.setting.gain)
+    needed = plant.u0 + (starts.u[plan.start] - plant.u0) / gain
     u = np.clip(needed - plan.load.initial, *plant.u_limits)
     parts = (
         plan.setting._replace(u=u),

@@ -16,20 +16,25 @@ from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import PHASES, Episodes, Stage
 
 
+def fixed_law(brief: Brief, samples: int) -> NeuralPid:
+    """Return a law with no network: the fixed PID that is put in its `base`."""
+    return NeuralPid(
+        WIDE,
+        actuator=actuator(brief.plant, brief.dt, WIDE),
+        layers=Layers.sized(WIDE, [0, 3], Activation.TANH),
+        least=np.full(3, -math.inf),
+        most=np.full(3, math.inf),
+        gains=Zeros(samples),
+    )
+
+
 class MeanCost:
     """A fixed PID's mean cost over a set of episodes."""
 
     def __init__(self, brief: Brief, phase: int, episodes: Episodes) -> None:
         self._episodes = episodes
         self._stage = Stage(brief, phase, Setting(*episodes.setting.swapaxes(0, 1)).delay.max())
-        self._law = NeuralPid(
-            WIDE,
-            actuator=actuator(brief.plant, brief.dt, WIDE),
-            layers=Layers.sized(WIDE, [0, 3], Activation.TANH),
-            least=np.full(3, -math.inf),
-            most=np.full(3, math.inf),
-            gains=Zeros(self._stage.samples),
-        )
+        self._law = fixed_law(brief, self._stage.samples)
 
     def __call__(self, tuning: Tuning, batches: int | None = None) -> float:
         self._law.base = tuning

@@ -21,6 +21,10 @@ MsLimit = Annotated[
         "By default 2, or 1.2 times the least attainable where that is more.",
     ),
 ]
+OvershootLimit = Annotated[
+    float | None,
+    Field(ge=0.1, description="The most overshoot allowed on the model's setpoint steps, in %."),
+]
 
 
 def layer_sizes(hidden: int | tuple[int, ...]) -> tuple[int, ...]:
