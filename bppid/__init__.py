@@ -18,6 +18,7 @@ _HOMES = {
     "Controller": "learning.controller",
     "train": "learning.training",
     "load_controller": "learning.controller",
+    "Network": "network.network",
     "Result": "results.result",
     "run": "simulation",
     "identify": "identification.identify",

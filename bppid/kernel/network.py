@@ -9,61 +9,132 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import Any, Self
 
+import numpy as np
+
 from bppid.kernel.compiler import equation
-from bppid.kernel.functions import tanh
+from bppid.kernel.functions import exp, tanh
 from bppid.kernel.lanes import Lanes, maximum, multiply_add
 from bppid.kernel.state import Array, State, Zeros
 
 BLOCK = 4  # rows whose gradients `accumulate` adds at once
+_ABREAST = 4  # sums worked on at once, so that each need not wait for its last addition
 
 
 class Activation(IntEnum):
     TANH = 0
     SIGMOID = 1
     RELU = 2
+    LINEAR = 3
+    GAUSSIAN = 4
+    THRESHOLD = 5
 
 
 class Layers(State):
     """The layout and work space of a network. Its owner holds the weights."""
 
     sizes: Array[int]
-    activations: Array[int]  # of each layer after the inputs
+    activations: Array[int]  # [layer after the inputs, unit of that layer]
+    gains: Array[float]  # likewise: a unit gives activation(gain x its sum)
     connections: int  # where the biases start in `weights`
     first_output: int
     units: Array[Lanes]  # a row for each evaluation that is to be differentiated
-    deltas: Array[Lanes]  # the adjoints of the units' sums, for the last BLOCK rows
+    arguments: Array[Lanes]  # of the Gaussian units, whose values do not give their slopes
+    deltas: Array[Lanes]  # the adjoints of the units' sums, for the latest rows
 
     @classmethod
     def sized(cls, width: int, sizes: Sequence[int], hidden: Activation, rows: int = 1) -> Self:
         """Return a network of these layer sizes, inputs first, whose outputs are tanh units."""
+        activations = [hidden] * (len(sizes) - 2) + [Activation.TANH]
+        return cls.mixed(width, sizes, activations, [1.0] * len(activations), rows, BLOCK)
+
+    @classmethod
+    def mixed(
+        cls,
+        width: int,
+        sizes: Sequence[int],
+        activations: Sequence[Any],
+        gains: Sequence[Any],
+        rows: int,
+        delta_rows: int,
+    ) -> Self:
+        """Return a network with an activation and a gain for each layer, or lists by unit.
+
+        `delta_rows` is a power of 2.
+        """
+        codes = np.array([np.resize(layer, max(sizes)) for layer in activations])
         return cls(
             width,
             sizes=sizes,
-            activations=[hidden] * (len(sizes) - 2) + [Activation.TANH],
+            activations=codes,
+            gains=[np.resize(layer, max(sizes)) for layer in gains],
             connections=sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes)),
             first_output=sum(sizes[:-1]),
             units=Zeros(rows, sum(sizes)),
-            deltas=Zeros(BLOCK, sum(sizes)),
+            arguments=Zeros(rows if Activation.GAUSSIAN in codes else 0, sum(sizes)),
+            deltas=Zeros(delta_rows, sum(sizes)),
         )
 
 
 @equation
-def _activate(activation: int, x: Lanes) -> Lanes:
-    if activation == Activation.RELU:
-        return maximum(x, 0.0)
+def _activate(net: Layers, activation: int, row: int, unit: int, x: Lanes) -> Lanes:
+    if activation == Activation.TANH:
+        return tanh(x)
     if activation == Activation.SIGMOID:
         return 0.5 + 0.5 * tanh(0.5 * x)
-    return tanh(x)
+    if activation == Activation.RELU:
+        return maximum(x, 0.0)
+    if activation == Activation.GAUSSIAN:
+        net.arguments[row, unit] = x
+        return exp(-x * x)
+    return x >= 0.0 if activation == Activation.THRESHOLD else x
 
 
 @equation
-def _derivative(activation: int, value: Lanes) -> Lanes:
-    """Return an activation's slope where it gave this value."""
-    if activation == Activation.RELU:
-        return value > 0.0
+def _derivative(net: Layers, activation: int, row: int, unit: int) -> Lanes:
+    value = net.units[row, unit]
+    if activation == Activation.TANH:
+        return 1.0 - value * value
     if activation == Activation.SIGMOID:
         return value * (1.0 - value)
-    return 1.0 - value * value
+    if activation == Activation.RELU:
+        return value > 0.0
+    if activation == Activation.GAUSSIAN:
+        return -2.0 * net.arguments[row, unit] * value
+    return 0.0 if activation == Activation.THRESHOLD else 1.0
+
+
+@equation
+def _add_products(
+    signals: Array[Lanes],
+    row: int,
+    sums: tuple[int, int],
+    terms: tuple[int, int],
+    weights: Array[Any],
+    matrix: tuple[int, int, int],
+) -> None:
+    """Add a matrix times one stretch of a row to another. Each is given as (first, count).
+
+    `matrix` is its first weight, and the strides from sum to sum and from term to term.
+    """
+    (first, count), (source, length), (corner, down, along) = sums, terms, matrix
+    abreast = count - count % _ABREAST
+    for j in range(0, abreast, _ABREAST):
+        to, at = first + j, corner + j * down
+        a, b = signals[row, to], signals[row, to + 1]
+        c, d = signals[row, to + 2], signals[row, to + 3]
+        for i in range(length):
+            term, weight = signals[row, source + i], at + i * along
+            a = multiply_add(weights[weight], term, a)
+            b = multiply_add(weights[weight + down], term, b)
+            c = multiply_add(weights[weight + 2 * down], term, c)
+            d = multiply_add(weights[weight + 3 * down], term, d)
+        signals[row, to], signals[row, to + 1] = a, b
+        signals[row, to + 2], signals[row, to + 3] = c, d
+    for j in range(abreast, count):
+        a = signals[row, first + j]
+        for i in range(length):
+            a = multiply_add(weights[corner + j * down + i * along], signals[row, source + i], a)
+        signals[row, first + j] = a
 
 
 @equation
@@ -75,36 +146,33 @@ def forward(net: Layers, weights: Array[Any], row: int) -> None:
         fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
         first = source + fan_in
         for unit in range(first, first + fan_out):
-            value = weights[bias + unit]
-            for i in range(fan_in):
-                value = multiply_add(weights[weight + i], units[row, source + i], value)
-            units[row, unit] = value
-            weight += fan_in
-        for unit in range(first, first + fan_out):
-            units[row, unit] = _activate(net.activations[layer], units[row, unit])
-        source = first
+            units[row, unit] = weights[bias + unit]
+        _add_products(units, row, (first, fan_out), (source, fan_in), weights, (weight, fan_in, 1))
+        for j in range(fan_out):
+            x = net.gains[layer, j] * units[row, first + j]
+            units[row, first + j] = _activate(net, net.activations[layer, j], row, first + j, x)
+        source, weight = first, weight + fan_in * fan_out
 
 
 @equation
 def backward(net: Layers, weights: Array[Any], row: int, lowest: int) -> None:
     """Backpropagate from the outputs' adjoints, given in `deltas`, down to layer `lowest`."""
-    units, deltas, slot = net.units, net.deltas, row % BLOCK
+    deltas, slot = net.deltas, row & (len(net.deltas) - 1)
     first, weight = net.first_output, net.connections
     for layer in range(len(net.activations) - 1, -1, -1):
         fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
-        for unit in range(first, first + fan_out):
-            deltas[slot, unit] *= _derivative(net.activations[layer], units[row, unit])
+        for j in range(fan_out):
+            slope = _derivative(net, net.activations[layer, j], row, first + j)
+            deltas[slot, first + j] *= net.gains[layer, j] * slope
         if layer < lowest:
             return
-        weight -= fan_in * fan_out
-        for i in range(fan_in):
-            value = 0.0
-            for j in range(fan_out):
-                value = multiply_add(
-                    weights[weight + j * fan_in + i], deltas[slot, first + j], value
-                )
-            deltas[slot, first - fan_in + i] = value
-        first -= fan_in
+        source, weight = first - fan_in, weight - fan_in * fan_out
+        for unit in range(source, first):
+            deltas[slot, unit] = 0.0
+        _add_products(
+            deltas, slot, (source, fan_in), (first, fan_out), weights, (weight, 1, fan_in)
+        )
+        first = source
 
 
 @equation

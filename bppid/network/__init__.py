@@ -1,0 +1,1 @@
+"""A general back-propagation network, on the kernel that the controller uses."""

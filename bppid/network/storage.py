@@ -1,0 +1,80 @@
+"""A network's JSON file."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bppid.errors import InputError
+from bppid.network.layout import Layout
+from bppid.schema import BadKey, Table, show, validate
+
+FORMAT, VERSION = "bppid-network", 1
+
+
+class StoredScale(Table):
+    offset: list[float]
+    unit: list[Annotated[float, Field(gt=0)]]
+
+
+class StoredHistory(Table):
+    loss: list[float]
+    validation_loss: list[float | None]
+    learning_rate: list[float]
+    stopped: Literal["", "goal", "patience", "epochs"]
+
+
+class Columns(Table):
+    """What a network's inputs and outputs are called in a table.
+
+    A classifier has one output name, and an output unit for each of its `classes`.
+    """
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+
+
+class Stored(Table):
+    format: str = FORMAT
+    version: int = VERSION
+    layout: Layout
+    weights: list[list[list[float]]]
+    biases: list[list[float]]
+    scaling: tuple[StoredScale, StoredScale] | None
+    columns: Columns | None
+    history: StoredHistory
+
+    @model_validator(mode="after")
+    def _fits_the_layout(self) -> Self:
+        self.layout.packed(self.weights, self.biases)
+        inputs, *_, outputs = self.layout.sizes
+        lengths = {}
+        if self.scaling:
+            lengths["scaling"] = [{len(each.offset), len(each.unit)} for each in self.scaling]
+        if names := self.columns:
+            lengths["columns"] = [{len(names.inputs)}, {len(names.classes or names.outputs)}]
+        for key, found in lengths.items():
+            if found != [{inputs}, {outputs}]:
+                raise BadKey(
+                    key, f"does not fit {inputs} inputs and {outputs} outputs.\nSave it again."
+                )
+        return self
+
+
+def read_stored(path: str | Path) -> Stored:
+    remedy = "Name a file written by Network.save or bppid network train."
+    try:
+        data = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read as JSON ({reason}).\n{remedy}") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise InputError(f"{path}: is not a saved network.\n{remedy}")
+    if data.get("version") != VERSION:
+        raise InputError(
+            f"{path}: version is {show(data.get('version'))}, and this bppid reads version "
+            f"{VERSION}.\nUpgrade bppid, or train the network again."
+        )
+    return validate(Stored, data, path)
