@@ -171,6 +171,7 @@ HOLDING = {
     "spherical_tank": (0.005, 3e-5, 0),
     "tclab": (20, 0.5, 0),
     "textbook": (0.37, 120, 0),
+    "textbook_rbf": (0, 100, 0),
     "van_de_vusse": (1.2, 1.5, 0.1),
     "wood_berry": (0.5, 0.05, 0),
 }
