@@ -51,7 +51,7 @@ def optimal_pid(
     optimum = _within_ms_limit(brief, pi, ms_limit)
     if overshoot_limit is None:
         return optimum
-    search = Search(_expected_cost(brief, optimum.phase), brief, optimum.ms_limit)
+    search = Search(expected_cost(brief, optimum.phase), brief, optimum.ms_limit)
     search.cap_overshoot(StepTest(brief, optimum.phase), overshoot_limit)
     best = optimum.tuning
     calmer = [best._replace(ki=best.ki / by, b=b) for by in (1.5, 4, 16) for b in (0.0, 0.6)]
@@ -68,23 +68,29 @@ def optimal_pid(
 def _within_ms_limit(brief: Brief, pi: bool, ms_limit: float | None) -> Optimum:
     progress.report("Optimising the fixed PID")
     trials, ms_limit = feasible_trials(Loops(brief.plant, brief.points, brief.dt), brief, pi, ms_limit)
-    phase = SHORTEST_PHASE
-    while phase < min(8 * brief.plant.delay / brief.dt, LONGEST_PHASE):
-        phase *= 2
+    phase = first_phase(brief)
     while True:
-        search = Search(_expected_cost(brief, phase), brief, ms_limit)
+        search = Search(expected_cost(brief, phase), brief, ms_limit)
         tuning = search.best_near(trials[:_SCREENED])
         if phase >= LONGEST_PHASE or search.cost.settles(tuning):
             break
         # A loop that is slow only to spare the actuator from noise needs no longer phase.
-        tight = Search(_expected_cost(replace(brief, noise=0.0), phase), brief, ms_limit)
+        tight = Search(expected_cost(replace(brief, noise=0.0), phase), brief, ms_limit)
         if brief.noise and tight.cost.settles(tight.polished(tuning)):
             break
         phase, trials = 2 * phase, [tuning, *trials[: _SCREENED // 2]]
     return Optimum(tuning, ms_limit, phase)
 
 
-def _expected_cost(brief: Brief, phase: int) -> MeanCost:
+def first_phase(brief: Brief) -> int:
+    """Return the shortest phase in which a loop with this delay could settle."""
+    phase = SHORTEST_PHASE
+    while phase < min(8 * brief.plant.delay / brief.dt, LONGEST_PHASE):
+        phase *= 2
+    return phase
+
+
+def expected_cost(brief: Brief, phase: int) -> MeanCost:
     batches = max(2, _SAMPLES_PER_COST // (PHASES * phase))
     return MeanCost(brief, phase, expected_episodes(brief, phase, batches))
 
