@@ -87,6 +87,10 @@ class Experiment:
         steps = np.diff(self.t)
         return max(float(np.median(steps[steps > 0])), 1e-9 * self.span)
 
+    def after(self, time: float) -> "Experiment":
+        """Return the same input, with only the measurements later than this time."""
+        return Experiment(self.u, self.t[self.t > time], self.y[self.t > time])
+
     def busiest(self, length: float) -> "Experiment":
         """Return the stretch of this length in which input and output move most."""
         changes = self.u.times[1:] if len(self.u.times) > 1 else self.u.times

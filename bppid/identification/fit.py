@@ -68,12 +68,17 @@ class Fit:
             step = model.responses(shape, Held(data.u.times[:1], np.ones(1)).at(late))
             rows += step
         if self.start.moving:
-            rows += model.modes(shape, data.t - data.start)
+            rows += model.modes(shape, data.t - data.t[0])
         return np.array(rows)
 
     def moved(self, theta: np.ndarray) -> "Fit":
         """Return the fit with another dead time and shape."""
         return Fit(self.data, self.model, self.start, theta)
+
+    def delayed(self, samples: float) -> "Fit":
+        """Return the fit with a dead time this many samples longer."""
+        delay = np.clip(self.theta[0] + samples * self.data.dt, 0, self.data.span)
+        return self.moved(np.r_[delay, self.theta[1:]])
 
     def polished(self, most_steps: int = 40) -> "Fit":
         """Return the fit at the nearest minimum. Only `theta` is searched (variable projection)."""
@@ -85,7 +90,9 @@ class Fit:
         scale = np.sqrt(self.squares) or 1.0
 
         def at(x: np.ndarray) -> Fit:
-            return self.moved(np.r_[x[0] * data.dt, np.exp(x[1:] + units[1:])])
+            # Where the output jumps, so does the misfit: no slope leads to a better dead time.
+            delay = self.theta[0] if self.model.jumps else x[0] * data.dt
+            return self.moved(np.r_[delay, np.exp(x[1:] + units[1:])])
 
         begin = np.r_[max(self.theta[0] / data.dt, 0.05), np.log(self.theta[1:])]
         with np.errstate(all="ignore"):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _SYMBOLS = {"gain": "K", "time_constant": "T", "damping": "zeta", "zero": "Tz", "delay": "L"}
 _DENOMINATORS = ("", "(T s + 1)", "(T^2 s^2 + 2 zeta T s + 1)")
+_SKIPPED = "The first rows answer inputs from before the log began, and were left out of the fit."
 _NO_LIMITS = (
     "The actuator's limits were not given, so controllers will assume that it has none. "
     "Add --u-limits LOW HIGH, or u_limits = [LOW, HIGH] in the plant file."
@@ -69,6 +70,7 @@ class Identified:
         self.notes = [
             *recording.notes,
             *(f"Validation log: {note}" for note in (other[1].notes if other else ())),
+            *([_SKIPPED] if len(fit.data.t) < len(recording.data.t) else []),
             *cautions(fit, found, other[0] if other else None),
             *([] if u_limits else [_NO_LIMITS]),
         ]

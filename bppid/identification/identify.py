@@ -8,11 +8,12 @@ from pydantic import Field, field_validator
 from bppid import progress
 from bppid.errors import InputError, suggest
 from bppid.identification.estimates import numerator
+from bppid.identification.experiment import Experiment
 from bppid.identification.fit import Fit
 from bppid.identification.identified import Identified
 from bppid.identification.models import AT_REST, MODELS, STARTS
 from bppid.identification.recording import Recording, read_recording
-from bppid.identification.search import best_fit, simplest
+from bppid.identification.search import best_fit, simplest, without_unknown_past
 from bppid.identification.verdict import check_support
 from bppid.logs.options import Reading
 from bppid.model.plant import PlantSettings
@@ -132,4 +133,8 @@ def _check_limits(recording: Recording, limits: tuple[float, float] | None) -> N
 def _scored(fit: Fit, other: Recording) -> Fit:
     """Return the same model on another log. Only the output's level and the start are fitted."""
     known = np.array(numerator(fit))
-    return simplest([Fit(other.data, fit.model, start, fit.theta, known) for start in STARTS])
+
+    def on(data: Experiment) -> Fit:
+        return simplest([Fit(data, fit.model, start, fit.theta, known) for start in STARTS])
+
+    return on(without_unknown_past(on(other.data)))

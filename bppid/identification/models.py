@@ -25,6 +25,11 @@ class Model(NamedTuple):
         """The number of parameters."""
         return 2 + self.lags + self.zero
 
+    @property
+    def jumps(self) -> bool:
+        """Whether a step in the input makes a step in the output."""
+        return self.zero and self.lags == 1
+
     def denominator(self, shape: np.ndarray) -> list[float]:
         """Return D's coefficients, highest power first. `shape` is (), (T,) or (T, zeta)."""
         lags = [shape[0] ** 2, 2 * shape[0] * shape[1]] if self.lags == 2 else list(shape)

@@ -10,14 +10,11 @@ from bppid.errors import InputError
 from bppid.identification.experiment import Experiment, Held
 from bppid.logs.layout import Heading
 from bppid.logs.options import Reading
-from bppid.logs.series import held, read_series
+from bppid.logs.series import converted, held, read_series
 from bppid.logs.sources import is_path
 from bppid.schema import located
 
 LEAST_ROWS = 10
-
-_SECONDS = {"us": 1e-6, "μs": 1e-6, "ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0}
-_SECONDS |= dict.fromkeys(("s", "sec", "secs", "seconds", "秒"), 1.0)
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,7 @@ def read_recording(
     series = read_series(source, time, {"input": u_column, "output": y_column}, reading)
     path = Path(source) if is_path(source) else None
     t, u, y = series.time, held(series.signals["input"]), series.signals["output"]
-    if {series.time_unit.lower(), time_unit.lower()} <= _SECONDS.keys():
-        t = t * _SECONDS[series.time_unit.lower()] / _SECONDS[time_unit.lower()]
+    t = converted(t, series.time_unit, time_unit)
     good = np.flatnonzero(~np.isnan(y))
     spikes = _spikes(y[good])
     if len(spikes):

@@ -37,6 +37,7 @@ class _Grid:
         count = min(BINS, max(round(data.span / data.dt), 8))
         self.step, self.span = data.span / count, data.span
         self.t = np.arange(count + 1) * self.step
+        self.watched = np.maximum(self.t - (data.t[0] - data.start), 0)
         bins = np.rint((data.t - data.start) / self.step).astype(int)
         self.weights = np.bincount(bins, minlength=count + 1).astype(float)
         self.y = np.bincount(bins, data.y - data.y.mean()) / np.maximum(self.weights, 1)
@@ -58,7 +59,7 @@ class _Grid:
     def best_delay(self, model: Model, shape: np.ndarray, moving: bool) -> tuple[float, Guess]:
         """Return the most of y's sum of squares that this shape explains, and with what delay."""
         root = np.sqrt(self.weights)
-        free = [np.ones_like(self.t), *(model.modes(shape, self.t) if moving else ())]
+        free = [np.ones_like(self.t), *(model.modes(shape, self.watched) if moving else ())]
         basis = np.linalg.qr((np.array(free) * root).T)[0].T
         along = basis @ (root * self.y)
         rest = root * self.y - along @ basis

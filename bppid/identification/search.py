@@ -22,22 +22,46 @@ _misfit = attrgetter("squares")
 def best_fit(data: Experiment, models: list[Model], starts: Sequence[Start]) -> Fit:
     """Return the simplest of these models and starts that no richer one clearly beats."""
     found = guesses(data, models)
+    fit = _search(data, found, starts)
+    if (later := without_unknown_past(fit)) is data:
+        return fit
+    for model in models:
+        found[model] += _grown(fit, model) + [fit.theta[: 1 + model.lags]] * (
+            model.lags < fit.model.lags
+        )
+    return _search(later, found, [start for start in starts if start.moving])
+
+
+def without_unknown_past(fit: Fit) -> Experiment:
+    """Return the data less their first dead time, if inputs from before the log disturb it."""
+    data = fit.data
+    unknown = min(2 * fit.theta[0] + data.dt, data.span / 3)
+    later = data.after(data.start + unknown)
+    early, late = np.split(fit.residual, [len(data.t) - len(later.t)])
+    if fit.start == AT_REST or not 0 < len(early) < len(late):
+        return data
+    was_busy = fit.start.moving and np.searchsorted(data.u.times, data.start + unknown) > 3
+    return later if was_busy or np.mean(early**2) > 1.3 * np.mean(late**2) else data
+
+
+def _search(data: Experiment, found: dict[Model, list[Guess]], starts: Sequence[Start]) -> Fit:
     working = _working_copy(data, found)
     tried = starts if working.start == data.start else STARTS
     fits: list[Fit] = []
-    for model in models:
+    for model in found:
         seeds = found[model] + [seed for fit in fits for seed in _grown(fit, model)]
         for start in tried:
             trials = sorted((Fit(working, model, start, seed) for seed in seeds), key=_misfit)
             apart = _distinct(trials)[: 3 if start == AT_REST else 2]
-            fits.append(min((trial.polished(20) for trial in apart), key=_misfit))
+            best = min((_slid(trial.polished(20)) for trial in apart), key=_misfit)
+            fits.append(_across_samples(best) if model.jumps else best)
             seeds.append(fits[-1].theta)
     chosen = _across_samples(simplest(fits))
     if working is data:
         return chosen
     if tried is not starts:
         chosen = simplest([Fit(data, chosen.model, start, chosen.theta) for start in starts])
-    return Fit(data, chosen.model, chosen.start, chosen.theta).polished(8)
+    return _slid(Fit(data, chosen.model, chosen.start, chosen.theta)).polished(8)
 
 
 def simplest(fits: list[Fit]) -> Fit:
@@ -59,7 +83,11 @@ def _complexity(fit: Fit) -> float:
 
 def _beats(richer: Fit, simpler: Fit) -> bool:
     extra, y = _complexity(richer) - _complexity(simpler), richer.data.y
-    matters = simpler.squares - richer.squares > NEGLIGIBLE**2 * y.var() * len(y)
+    # An integrator's output ranges far wider than the detail that its controller must know.
+    # And a truer start costs the plant nothing.
+    is_fine = simpler.model.integrates or simpler.model == richer.model
+    negligible = NEGLIGIBLE / 20 if is_fine else NEGLIGIBLE
+    matters = simpler.squares - richer.squares > negligible**2 * y.var() * len(y)
     return extra > 0 and matters and evidence(richer, simpler.squares) > EVIDENCE * extra
 
 
@@ -79,7 +107,10 @@ def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experime
     times = np.maximum(best.theta[:2], best.theta[:2].sum() / 10)
     size = max(times.min() / (ROWS_PER_RESPONSE / 10 * data.dt), 1)
     length = max(size * WORKING_ROWS * data.dt, 20 * best.theta[:2].sum())
-    return (data if length > data.span / 2 else data.busiest(length)).averaged(WORKING_ROWS)
+    part = data if length > data.span / 2 else data.busiest(length)
+    if part.start > data.start and best.theta[0] < part.span / 4:
+        part = part.after(part.start + 2 * best.theta[0])
+    return part.averaged(WORKING_ROWS)
 
 
 def _grown(fit: Fit, model: Model) -> list[Guess]:
@@ -115,11 +146,22 @@ def _distinct(trials: list[Fit]) -> list[Fit]:
     return kept
 
 
+def _slid(fit: Fit) -> Fit:
+    """Return a fit whose output jumps with the jump at the right row, which no slope leads to."""
+    if not fit.model.jumps:
+        return fit
+    # Even rows show the dead time only to within a sample, so it starts in the middle of one.
+    slid = fit.delayed(0.5 - fit.theta[0] / fit.data.dt % 1)
+    for shift in (256, 128, 64, 32, 16, 8, 4, 2, 1, 1):
+        slid = min(slid, slid.delayed(-shift), slid.delayed(shift), key=_misfit)
+    return slid.polished(10)
+
+
 def _across_samples(fit: Fit) -> Fit:
     """Return the fit after trying nearby dead times: the misfit has a kink at each sample."""
     for _ in range(10):
-        shifts = np.outer([-1, -0.5, 0, 0.5, 1], np.eye(len(fit.theta))[0]) * fit.data.dt
-        trials = (fit.moved(np.maximum(fit.theta + shift, 0)).polished() for shift in shifts)
+        shifts = (-4, -1, 1, 4) if fit.model.jumps else (-1, -0.5, 0, 0.5, 1)
+        trials = (fit.delayed(shift).polished() for shift in shifts)
         earlier, fit = fit, min(fit, *trials, key=_misfit)
         if abs(fit.theta[0] - earlier.theta[0]) < fit.data.dt / 4:
             break

@@ -63,6 +63,8 @@ def cautions(fit: Fit, found: dict[str, Estimate], validation: Fit | None) -> It
         )
     elif found["gain"].error > VAGUE * abs(found["gain"].value):
         yield "The gain is uncertain. Make larger steps, or hold them for longer."
+    if fit.model.jumps:
+        yield "This model's output jumps, so its dead time is known only to within a row."
     if fit.model.lags and response_time(fit) - fit.theta[0] < data.dt / 2:
         yield "The lag is shorter than the time between rows can show. Log more often."
     if validation and (other := Score.of(validation).explained) < score.explained - 0.1:

@@ -47,10 +47,11 @@ def choose(
         chosen |= zip(open_roles, spare, strict=True)
     elif open_roles:
         role = open_roles[0]
+        option = f"--{role}" if role in USUAL_NAMES else "column"
         instead = ", or the time between rows as --dt" if role == "time" else ""
         raise InputError(
             f"does not show which column is the {role}.\n"
-            f"Give its name or number as --{role}{instead}. {_listing(headings)}"
+            f"Give its name or number as {option}{instead}. {_listing(headings)}"
         )
     for role, heading in chosen.items():
         if (other := next(each for each in chosen if chosen[each] == heading)) != role:

@@ -99,7 +99,7 @@ def _header_rows(above: list[list[str]], used: int, width: int) -> list[list[str
     """Return the rows that may name columns: those with words in more than one cell."""
     rows = [row[1:] if row[0] in ("#", "%") and len(row) > width else row for row in above]
     rows = [[cell.strip().lstrip(_COMMENT) for cell in row] for row in rows]
-    least = min(max(used - 1, 2), used)
+    least = min(max(used // 2, 2), used)
     return [row for row in rows if sum(bool(cell.strip("-=_ ")) for cell in row) >= least]
 
 

@@ -71,7 +71,7 @@ def _dressed(text: pd.Series, mark: str | None, with_units: bool) -> np.ndarray:
     decimal, thousands = (",", ".") if mark == "," else (".", ",")
     grouped = rf"[-+]?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d*)?"
     packed = packed.mask(packed.str.fullmatch(grouped), packed.str.replace(thousands, ""))
-    return _plain(packed.str.replace(decimal, "."))
+    return _plain(packed.str.replace(",", "."))  # Any comma that is left parts no thousands.
 
 
 def _plain(text: pd.Series) -> np.ndarray:

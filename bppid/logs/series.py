@@ -15,6 +15,9 @@ from bppid.logs.sources import cells_of, is_path
 from bppid.logs.stamps import are_stamps, serial_seconds, to_seconds
 from bppid.schema import located
 
+_SECONDS = {"us": 1e-6, "μs": 1e-6, "ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0}
+_SECONDS |= dict.fromkeys(("s", "sec", "secs", "seconds", "秒"), 1.0)
+
 
 class Series(NamedTuple):
     """Recorded signals by role, with NaN for bad values. Time starts at 0 and never falls."""
@@ -59,6 +62,12 @@ def read_series(source: Any, time: Any, signals: Mapping[str, Any], reading: Rea
             values = {role: signal[rows] for role, signal in values.items()}
             times = _spread(times[rows] - times[rows[0]], list(values.values())[-1], notes)
         return Series(times, values, headings, unit or headings["time"].unit, notes)
+
+
+def converted(times: np.ndarray, unit: str, wanted: str) -> np.ndarray:
+    """Return times in the wanted unit, if both units are known ones, and otherwise as they are."""
+    old, new = _SECONDS.get(unit.lower()), _SECONDS.get(wanted.lower())
+    return times * (old / new) if old and new else times
 
 
 def held(signal: np.ndarray) -> np.ndarray:
@@ -135,8 +144,9 @@ def _spread(times: np.ndarray, signal: np.ndarray, notes: list[str]) -> np.ndarr
     ticks, first, counts = np.unique(times, return_index=True, return_counts=True)
     lengths = np.minimum(np.diff(ticks, append=np.inf), np.median(np.diff(ticks)))
     # The log begins and ends part of the way through a tick.
+    whole = np.median(counts[1:-1]) if len(counts) > 2 else counts.max()
     steps = lengths / counts
-    steps[[0, -1]] = lengths[[0, -1]] / np.maximum(counts[[0, -1]], np.median(counts))
+    steps[[0, -1]] = lengths[[0, -1]] / np.maximum(counts[[0, -1]], whole)
     ticks[0] += lengths[0] - steps[0] * counts[0]
     within = np.arange(len(times)) - np.repeat(first, counts)
     return np.repeat(ticks, counts) + within * np.repeat(steps, counts) - ticks[0]

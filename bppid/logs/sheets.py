@@ -87,7 +87,8 @@ def _sheet_names(content: bytes) -> list[str]:
 
 def _workbook_sheet(content: bytes, name: str) -> Sheet:
     try:
-        sheet = CalamineWorkbook.from_filelike(io.BytesIO(content)).get_sheet_by_name(name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
         raise _damaged(error) from None
     return lambda: (list(map(str, row)) for row in (sheet.iter_rows() if sheet.height else ()))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from itertools import islice
+from itertools import islice, zip_longest
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -111,11 +111,11 @@ def _from_file(path: Path, wanted: Mapping[str, Choice], reading: Reading) -> Ce
 
 def _dates_beside_clocks(rows: list[list[str]], layout: Layout) -> dict[int, int]:
     """Return, for each column of times of day, the column of dates just before it."""
-    head = pd.DataFrame(rows[:50], dtype=object).fillna("")
+    head = [pd.Series(column) for column in zip_longest(*rows[:50], fillvalue="")]
     return {
         j: j - 1
         for j in layout.filled
-        if 0 < j < head.shape[1] and share(head[j], CLOCK) > 0.5 and share(head[j - 1], DATE) > 0.5
+        if 0 < j < len(head) and share(head[j], CLOCK) > 0.5 and share(head[j - 1], DATE) > 0.5
     }
 
 
@@ -130,5 +130,7 @@ def _body(sheet: Sheet, layout: Layout, indices: dict[str, int]) -> pd.DataFrame
             if cells != labels:
                 lines.append(line)
                 rows.append(cells)
+    while rows and not any(rows[-1]):
+        del rows[-1], lines[-1]
     check_rows(len(rows))
     return pd.DataFrame(rows, lines, [*indices, "first"], dtype=object)[list(indices)]

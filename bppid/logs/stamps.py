@@ -13,6 +13,7 @@ CLOCK = re.compile(r"\s*\d+:\d\d(:\d\d)?([.,:]\d+)?\s*([AaPp][Mm])?\s*")
 DATE = re.compile(r"\s*\d{1,4}[-/.年]\w{1,9}[-/.月]\d{1,4}日?\s*")
 
 _DATE_AND_CLOCK = r"^(.*?)[\sT_,-]*((?:[上下]午 ?)?(?<!\d)\d+:\d\d.*)?$"
+_YEAR_LAST = re.compile(r"(.*) (\d+:\d\d\S*) (\d{4})")
 _ORDERS = ({}, {"dayfirst": True}, {"yearfirst": True})
 
 
@@ -45,6 +46,8 @@ def to_seconds(cells: pd.Series, time_format: str | None, notes: list[str]) -> n
         return _minutes_and_seconds(text)
     if share(text, re.compile(r"(\d+ days?,? )?\d+:\d\d:\d\d([.,]\d+)?")) > 0.5:
         return _unwrapped(_durations(text), DAY)
+    if share(text, _YEAR_LAST) > 0.5:
+        text = text.str[:80].str.replace(_YEAR_LAST, r"\1 \3 \2", regex=True)
     parts = text.str[:80].str.extract(_DATE_AND_CLOCK).fillna("")
     clock = _time_of_day(parts[1])
     if (parts[0] == "").mean() > 0.5:

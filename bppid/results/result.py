@@ -117,7 +117,8 @@ class Result(Record):
 
     @property
     def _inputs(self) -> list[Path]:
-        return [Path(self.scenario.source)] if self.scenario.source else []
+        logs = [replay.file for event in self.scenario.events for replay in event.replays.values()]
+        return [Path(file) for file in (self.scenario.source, *logs) if file]
 
     def __repr__(self) -> str:
         return f"<Result of {self.scenario.title!r}: {self.verdict}>"

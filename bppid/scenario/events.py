@@ -1,9 +1,10 @@
 """What happens during a run: changes of setpoint, loads and the plant itself."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
+from bppid.scenario.replay import Replay
 from bppid.schema import BadKey, Table
 
 MAX_FACTOR = 1000
@@ -22,6 +23,14 @@ CATEGORIES: dict[str, Category] = {
 }
 FACTORS = ("gain", "speed", "delay")
 PARAMETER = "params."
+REPLAYED = ("setpoint", "load", "disturbance", "u")
+
+
+def _level_or_replay(given: Any, as_level: Any) -> Any:
+    return Replay(**given) if isinstance(given, dict) else as_level(given)
+
+
+Level = Annotated[float | Replay | None, WrapValidator(_level_or_replay)]
 
 
 class Event(Table):
@@ -35,6 +44,8 @@ class Event(Table):
         sine     level + amplitude sin(2 pi s / period)
         square   level + amplitude for half a period, then level - amplitude
 
+    `setpoint`, `load`, `disturbance` and `u` may be a `Replay` of a recorded series instead.
+
     Examples
     --------
     >>> Event(at=40, load=-0.5, over=10).label
@@ -45,14 +56,12 @@ class Event(Table):
     name: str | None = Field(
         default=None, max_length=60, description="A few words to mark it in plots."
     )
-    setpoint: float | None = Field(default=None, description="The new setpoint, in units of y.")
-    load: float | None = Field(
-        default=None, description="The new load on the input, in units of u."
-    )
-    disturbance: float | None = Field(
+    setpoint: Level = Field(default=None, description="The new setpoint, in units of y.")
+    load: Level = Field(default=None, description="The new load on the input, in units of u.")
+    disturbance: Level = Field(
         default=None, description="The new disturbance on the output, in units of y."
     )
-    u: float | None = Field(default=None, description="The new input of `manual` controllers.")
+    u: Level = Field(default=None, description="The new input of `manual` controllers.")
     gain: float | None = Field(
         default=None,
         ge=-MAX_FACTOR,
@@ -84,7 +93,13 @@ class Event(Table):
     def changes(self) -> dict[str, float]:
         """The new level of each signal that changes. A parameter's signal is ``params.NAME``."""
         levels = {key: level for key in CATEGORIES if (level := getattr(self, key)) is not None}
+        levels |= {key: replay.first for key, replay in self.replays.items()}
         return levels | {PARAMETER + name: value for name, value in self.params.items()}
+
+    @property
+    def replays(self) -> dict[str, Replay]:
+        """The recorded series that the event starts, by signal."""
+        return {key: each for key in REPLAYED if isinstance(each := getattr(self, key), Replay)}
 
     @property
     def category(self) -> Category:
@@ -93,8 +108,8 @@ class Event(Table):
 
     @property
     def is_step(self) -> bool:
-        """Whether the change is sudden and then holds: neither a ramp nor a wave."""
-        return not self.over and not self.shape
+        """Whether the change is sudden and then holds: no ramp, wave or recorded series."""
+        return not (self.over or self.shape or self.replays)
 
     @property
     def label(self) -> str:
@@ -103,6 +118,8 @@ class Event(Table):
 
     def _describe(self, signal: str, level: float) -> str:
         subject = signal.removeprefix(PARAMETER)
+        if signal in self.replays:
+            return f"{subject} as recorded"
         amount = f"\N{MULTIPLICATION SIGN}{level:g}" if signal in FACTORS else f"{level:g}"
         if self.shape:
             return f"{subject} {amount} ± {abs(self.amplitude or 0):g} {self.shape}"
@@ -114,6 +131,16 @@ class Event(Table):
             advice = "Give the level to swing about" if self.shape else "Give a new level"
             raise BadKey(
                 (), f": the event changes nothing.\n{advice}: {', '.join(CATEGORIES)} or params."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _replay_has_its_own_shape(self) -> Self:
+        if self.replays and (self.over or self.shape):
+            raise BadKey(
+                "over" if self.over else "shape",
+                "is given with a recorded series, which has its own shape.\n"
+                "Remove it, or give the series an event of its own.",
             )
         return self
 

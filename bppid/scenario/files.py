@@ -9,6 +9,7 @@ from pydantic import Field
 from bppid.errors import InputError, suggest
 from bppid.library import shipped
 from bppid.model.files import PlantTable
+from bppid.scenario.replay import files_beside
 from bppid.scenario.scenario import Scenario
 from bppid.scenario.settings import Settings
 from bppid.schema import UNKNOWN, BadKey, located, read_toml
@@ -25,7 +26,7 @@ class ScenarioFile(Settings):
 def load_scenario(path_or_name: str | Path) -> Scenario:
     """Return the scenario in a TOML file, or the shipped one of that name.
 
-    A file of that name comes before a shipped scenario. A plant file that the scenario names is
+    A file of that name comes before a shipped scenario. A plant file or a log that it names is
     looked for beside the scenario.
 
     Raises
@@ -39,7 +40,7 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
     'oven'
     """
     path = _find(path_or_name)
-    with located(path):
+    with located(path), files_beside(path):
         table = _checked({"name": path.stem} | read_toml(path))
         try:
             plant = table.plant.build(path.parent)

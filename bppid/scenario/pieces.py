@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bppid.scenario.events import Event
+from bppid.scenario.replay import Replay
 from bppid.scenario.timing import ROUNDING, first_sample
 
 
@@ -19,14 +20,18 @@ class Piece:
     level: float
     dt: float
     event: Event | None = None
+    replay: Replay | None = None
+    time_unit: str = ""
 
     def values(self, start: int, stop: int) -> np.ndarray:
         """Return the signal at samples `start` up to `stop`, by the equations under `Event`."""
         event = self.event
-        if event is None or event.is_step:
+        if event is None or not (event.over or event.shape or self.replay):
             return np.full(stop - start, self.level)
         elapsed = np.arange(start - self.start, stop - self.start) * self.dt
         slack = ROUNDING * self.dt
+        if self.replay:
+            return self.replay.at(elapsed, slack, self.time_unit)
         if event.amplitude is None or event.period is None:
             done = np.minimum(elapsed, event.over) / event.over
             ramp = self.origin + (self.level - self.origin) * done
@@ -42,13 +47,16 @@ class Piece:
 
     def extremes(self) -> tuple[float, ...]:
         """Return the levels that the piece moves or swings between."""
+        if self.replay:
+            values = self.values(self.start, max(self.stop, self.start + 1))
+            return float(values.min()), float(values.max())
         if self.event and self.event.amplitude is not None:
             return self.level - self.event.amplitude, self.level + self.event.amplitude
         return self.value(self.start), self.value(max(self.stop - 1, self.start))
 
 
 def split(
-    initial: dict[str, float], events: Iterable[Event], dt: float, samples: int
+    initial: dict[str, float], events: Iterable[Event], dt: float, samples: int, time_unit: str = ""
 ) -> dict[str, list[Piece]]:
     """Return the pieces of each signal in `initial`, given events in order of time."""
     pieces = {signal: [Piece(0, samples, level, level, dt)] for signal, level in initial.items()}
@@ -57,7 +65,10 @@ def split(
         for signal, level in event.changes.items():
             earlier = pieces[signal][-1]
             earlier.stop = start
-            pieces[signal].append(Piece(start, samples, earlier.value(start), level, dt, event))
+            origin, replay = earlier.value(start), event.replays.get(signal)
+            pieces[signal].append(
+                Piece(start, samples, origin, level, dt, event, replay, time_unit)
+            )
     return pieces
 
 

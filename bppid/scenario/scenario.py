@@ -107,7 +107,7 @@ class Scenario(Settings):
             for name, value in self.plant_parameters.items()
             if name in changed
         }
-        return split(initial, self.events, self.dt, self.samples)
+        return split(initial, self.events, self.dt, self.samples, self.plant.time_unit)
 
     def brief(self) -> "Brief":
         """Return all that controllers are told. Of the events, that is two ranges at most."""
