@@ -23,12 +23,14 @@ from bppid.tuning.optimal import LONGEST_PHASE, MOST_B, expected_cost, first_pha
 from bppid.tuning.surrogate_model import Surrogate, Trials
 from bppid.tuning.trials import feasible_trials, worst_ms
 
-USUAL_TESTS = 120
-_FIRST_SHARE = 0.15  # of the tests, spent on step 1
-_WIDEST, _NARROWEST = 0.7, 0.04  # how far from the best a proposal may be
-_MARGIN = 0.05
-_B_UNIT, _TF_UNIT = 0.6, 2.0  # the changes of b and of log(tf) that count as 1
-_KP, _KI, _KD, _B, _TF = range(5)
+USUAL_TESTS = 80
+_FIRST_SHARE = 0.12  # of the tests, spent on step 1
+_WIDEST, _NARROWEST = 0.7, 0.08  # how far from the best a proposal may be
+_MARGIN = 0.1
+_FILTER_UNIT = 2.0  # the change in the filter's logarithm that counts as 1
+_KP, _KI, _B, _KICK, _FILTER = range(5)
+_LEAST = np.array([-math.inf, -math.inf, 0.0, 0.0, 0.0])
+_MOST = np.array([math.inf, math.inf, MOST_B, math.inf, math.inf])
 
 
 class Found(NamedTuple):
@@ -49,39 +51,56 @@ def surrogate_pid(brief: Brief, pi: bool, ms_limit: float | None, tests: int) ->
         tuning = _Bench(cost, loops, ms_limit, starts).refined(tests, random)
         spent += tests
         if phase >= LONGEST_PHASE or cost.settles(tuning):
-            return Found(tuning, spent)
+            return Found(tuning if tuning.kd else tuning._replace(tf=0.0), spent)
         phase, starts = 2 * phase, [tuning, *starts[:-1]]
 
 
 class _Bench:
-    """Tests tunings on the model, and keeps the results as points and figures."""
+    """Tests tunings on the model, and keeps the results as points and figures.
+
+    A point is log |Kp|, log |Ki|, b, log(1 + kick) and log(1 + Tf / dt), where the kick is
+    Kd / (Tf + dt) / Kp. In log Kd, a small derivative would be a plateau with no way off it.
+    """
 
     def __init__(self, cost: MeanCost, loops: Loops, ms_limit: float, starts: list[Tuning]) -> None:
         self._cost, self._loops, self._ms_limit = cost, loops, ms_limit
         figures = [self._test(tuning) for tuning in starts]
-        self._base, self._done = starts[int(np.argmin(figures, axis=0)[0])], len(starts)
-        self._free = [_KP, _KI, _KD, _B, _TF] if self._base.kd else [_KP, _KI, _B]
-        alike = [i for i, tuning in enumerate(starts) if tuning.kp * self._base.kp > 0]
+        best, self._done = starts[int(np.argmin(figures, axis=0)[0])], len(starts)
+        self._sign, self._settings = math.copysign(1, best.kp), 5 if best.kd else 3
+        alike = [i for i, tuning in enumerate(starts) if tuning.kp * self._sign > 0]
         self._points = [self._point(starts[i]) for i in alike]
         self._figures = [figures[i] for i in alike]
 
     def refined(self, tests: int, random: np.random.Generator) -> Tuning:
         """Return the best tuning after this many tests in all."""
-        reach, is_b = _WIDEST / 2, np.equal(self._free, _B)
-        least, most = np.where(is_b, 0.0, -math.inf), np.where(is_b, MOST_B / _B_UNIT, math.inf)
+        reach, bounds = _WIDEST / 2, (_LEAST[: self._settings], _MOST[: self._settings])
+        probes = [tests // 4, tests // 2] if self._settings > _KICK else []
         while self._done < tests:
             progress.report("Tuning by surrogate", self._done / tests)
-            with progress.watched_by(_unwatched):
+            if probes and self._done >= probes[0]:
+                del probes[0]
+                self._probe_filters()
+            with progress.watched_by(lambda task, fraction: None):
                 model = Surrogate(self._trials(), seed=int(random.integers(2**31)))
-            low, high = np.clip([model.centre - reach, model.centre + reach], least, most)
+            low, high = np.clip([model.centre - reach, model.centre + reach], *bounds)
             improved = self._try(model.minimum(low, high, random, _MARGIN))
             reach = float(np.clip(reach * (1.5 if improved else 0.8), _NARROWEST, _WIDEST))
             if not improved and self._done < tests:  # The network is wrong here: show it more.
                 self._try(random.uniform(low, high))
-        return self._tuning(self._points[self._trials().best()])
+        return self._best()
+
+    def _probe_filters(self) -> None:
+        """Test slow filters. With a quick one, a derivative only adds noise, and soon fades."""
+        best = self._best()
+        for share in (0.1, 0.25, 0.6):
+            tf = share * best.kp / best.ki
+            self._try(self._point(best._replace(kd=0.25 * best.kp * tf, tf=tf)))
 
     def _trials(self) -> Trials:
         return Trials(np.array(self._points), np.array(self._figures))
+
+    def _best(self) -> Tuning:
+        return self._tuning(self._points[self._trials().best()])
 
     def _try(self, point: np.ndarray) -> bool:
         """Test a point, and return whether it is the best yet."""
@@ -95,18 +114,12 @@ class _Bench:
         return math.log(max(self._cost(tuning), 1e-300)), shortfall
 
     def _point(self, tuning: Tuning) -> np.ndarray:
-        point = np.log(
-            [a / b if b else 1.0 for a, b in zip(tuning, self._base, strict=True)] + np.eye(5)[_B]
-        )
-        point[_B], point[_TF] = tuning.b / _B_UNIT, point[_TF] / _TF_UNIT
-        return point[self._free]
+        (kp, ki, kd, b, tf), dt = tuning, self._loops.dt
+        kick, slowness = math.log1p(kd / (tf + dt) / kp), math.log1p(tf / dt) / _FILTER_UNIT
+        return np.array([math.log(abs(kp)), math.log(abs(ki)), b, kick, slowness][: self._settings])
 
     def _tuning(self, point: np.ndarray) -> Tuning:
-        full = np.zeros(5)
-        full[self._free] = point
-        full[_TF] *= _TF_UNIT
-        return Tuning(*(self._base * np.exp(full)).tolist())._replace(b=float(full[_B] * _B_UNIT))
-
-
-def _unwatched(task: str, fraction: float | None) -> None:
-    pass
+        full, dt = np.append(point, [0.0, 0.0]).tolist(), self._loops.dt
+        kp, ki = self._sign * math.exp(full[_KP]), self._sign * math.exp(full[_KI])
+        tf = dt * math.expm1(_FILTER_UNIT * full[_FILTER])
+        return Tuning(kp, ki, kp * (tf + dt) * math.expm1(full[_KICK]), full[_B], tf)
