@@ -20,6 +20,8 @@ _HOMES = {
     "train": "learning.training",
     "load_controller": "learning.storage",
     "Network": "network.network",
+    "tune": "advice.comparison",
+    "propose": "advice.proposals",
     "Result": "results.result",
     "run": "simulation",
     "identify": "identification.identify",

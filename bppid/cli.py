@@ -12,6 +12,8 @@ from typing import Annotated
 import typer
 
 from bppid.commands.identify import identify
+from bppid.commands.network import network_app
+from bppid.commands.tune import propose, tune
 from bppid.errors import InputError
 
 BAD_INPUT = 2
@@ -121,6 +123,9 @@ def run(
 
 
 app.command()(identify)
+app.command()(tune)
+app.command()(propose)
+app.add_typer(network_app, name="network")
 
 
 @app.command("list")

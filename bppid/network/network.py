@@ -51,6 +51,8 @@ class Network:
         One for each layer, free to edit. `weights[n][j, i]` leads from unit i to unit j.
     history : History
         The loss at every epoch so far.
+    samples, held_out
+        The x and y that it holds, and the rows of them that the latest `fit` held out.
 
     Examples
     --------
@@ -87,6 +89,7 @@ class Network:
         self.history = History()
         self.scaling: tuple[Scale, Scale] | None = None
         self.columns: Columns | None = None
+        self.held_out = np.empty(0, int)
         self.samples: Samples = np.empty((0, self.sizes[0])), np.empty((0, self.sizes[-1]))
 
     def __repr__(self) -> str:
@@ -176,7 +179,7 @@ class Network:
             (self.weights, self.biases), self.layout.unpacked(vector), strict=True
         ):
             _overwrite(arrays, trained)
-        self.samples, self.scaling = (all_x, all_y), scaling
+        self.samples, self.held_out, self.scaling = (all_x, all_y), held, scaling
         self.history.extend(history)
         return history
 

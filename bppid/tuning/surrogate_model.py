@@ -64,7 +64,7 @@ class Surrogate:
     def minimum(
         self, low: np.ndarray, high: np.ndarray, random: np.random.Generator, margin: float
     ) -> np.ndarray:
-        """Return the point in this box that is predicted best, `margin` spreads inside the limits."""
+        """Return the box's best point by prediction, kept `margin` spreads inside the limits."""
         best, reach = self.centre, high - low
         for _ in range(_ZOOMS):
             steps = random.uniform(-1, 1, (_CANDIDATES, len(best))) * reach
