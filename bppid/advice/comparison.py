@@ -98,8 +98,8 @@ class Advice:
                 style = styles[outcome.name]
                 (lines[outcome.name],) = top.plot(time, outcome.output[shown], **style)
                 bottom.plot(time, outcome.u[shown], drawstyle="steps-post", **style)
-        top.set_ylabel(with_unit(plant.y_name, plant.y_unit), **plain())
-        bottom.set_ylabel(with_unit(plant.u_name, plant.u_unit), **plain())
+        top.set_ylabel(with_unit(plant.y_name or "Output", plant.y_unit), **plain())
+        bottom.set_ylabel(with_unit(plant.u_name or "Input", plant.u_unit), **plain())
         bottom.set_xlabel(with_unit("Time", plant.time_unit), **plain())
         load = record.signals.load[self.step_samples]
         add_legend(top, f"{plant.name}: a setpoint step, then a load of {load:.3g}", lines)

@@ -21,14 +21,14 @@ from bppid.tuning.rules import NoRule, tune_by_rule
 from bppid.tuning.settings import Hidden, PiOnly, layer_sizes
 
 # The starting weights in Liu Jinkun's Advanced PID Control and MATLAB Simulation.
-_BOOK_HIDDEN = (
+BOOK_HIDDEN = (
     (-0.6394, -0.2696, -0.3756, -0.7023),
     (-0.8603, -0.2013, -0.5024, -0.2596),
     (-1.0749, 0.5543, -1.6820, -0.5437),
     (-0.3625, -0.0724, -0.6463, -0.2859),
     (0.1425, 0.0279, -0.5406, -0.7660),
 )
-_BOOK_OUTPUT = (
+BOOK_OUTPUT = (
     (0.7576, 0.2616, 0.5820, -0.1416, -0.1325),
     (-0.1146, 0.2949, 0.8352, 0.2205, 0.4508),
     (0.7201, 0.4566, 0.7672, 0.4962, 0.3632),
@@ -48,14 +48,14 @@ class Classic(Kind):
     momentum: float = Field(
         0.05, ge=0, lt=1, description="The share of the last weight update added to the next."
     )
-    hidden: Hidden = len(_BOOK_HIDDEN)
+    hidden: Hidden = len(BOOK_HIDDEN)
     textbook: bool = Field(
         False, description="Use the book's weights, raw signals and per-sample gains of 0 to 1."
     )
 
     @model_validator(mode="after")
     def _book_has_its_own_network(self) -> Self:
-        if self.textbook and layer_sizes(self.hidden) != (len(_BOOK_HIDDEN),):
+        if self.textbook and layer_sizes(self.hidden) != (len(BOOK_HIDDEN),):
             raise BadKey(
                 "hidden", "must be 5 for the book's weights.\nLeave out hidden or textbook."
             )
@@ -68,7 +68,7 @@ class Classic(Kind):
         notes: tuple[str, ...] = ()
         tunings = []
         if self.textbook:
-            weights = np.append(_BOOK_HIDDEN, _BOOK_OUTPUT)
+            weights = np.append(BOOK_HIDDEN, BOOK_OUTPUT)
             scales = {"y_middle": 0.0, "y_scale": 1.0, "u_scale": 1.0, "top": [1, 1, not self.pi]}
         else:
             weights = np.random.default_rng(brief.seed).uniform(-0.5, 0.5, connections)
