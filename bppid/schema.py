@@ -1,5 +1,6 @@
 """The tables that users write, in a file or as keyword arguments, and what is said of bad ones."""
 
+import json
 import reprlib
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -89,17 +90,7 @@ AnyTable = TypeVar("AnyTable", bound=Table)
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """Return the contents of a TOML file in UTF-8, with or without a byte-order mark."""
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be read ({reason}).\nName a TOML file.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path}: is larger than the limit of {MAX_FILE_BYTES / 1e6:g} MB.\n"
-            "Check that it is the right file, or shorten it."
-        )
+    content = _read(path, MAX_FILE_BYTES, "a TOML file")
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -110,6 +101,38 @@ def read_toml(path: str | Path) -> dict[str, Any]:
             f"{path}: is not valid TOML: {error}.\n"
             'Write key = value once for each key, with numbers like 0.5 and text in "quotes".'
         ) from None
+
+
+def read_json(path: str | Path, form: str, version: int, max_bytes: int) -> dict[str, Any]:
+    """Return the contents of a stored file, having checked its `format` and `version` keys."""
+    content = _read(path, max_bytes, f"a {form} file")
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON: {error}.\nName a {form} file.") from None
+    if not isinstance(data, dict) or data.get("format") != form:
+        raise InputError(f"{path}: is not a {form} file.\nName one that bppid saved.")
+    if isinstance(data.get("version"), int) and data["version"] > version:
+        raise InputError(
+            f"{path}: has format version {data['version']}, and this bppid reads up to "
+            f"{version}.\nUpgrade bppid."
+        )
+    return data
+
+
+def _read(path: str | Path, max_bytes: int, wanted: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(max_bytes + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read ({reason}).\nName {wanted}.") from None
+    if len(content) > max_bytes:
+        raise InputError(
+            f"{path}: is larger than the limit of {max_bytes / 1e6:g} MB.\n"
+            "Check that it is the right file, or shorten it."
+        )
+    return content
 
 
 def validate(table: type[AnyTable], data: Any, where: str | Path | None) -> AnyTable:

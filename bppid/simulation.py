@@ -40,7 +40,12 @@ def run(scenario: Scenario | str | Path, *, seed: int | None = None) -> Result:
         scenario = scenario.replace(seed=seed)
     brief, inputs = scenario.brief(), signals(scenario)
     conditions = Conditions(
-        scenario.plant, inputs, scenario.noise, scenario.quantisation, scenario.seed
+        scenario.plant,
+        inputs,
+        scenario.noise,
+        scenario.quantisation,
+        scenario.seed,
+        *scenario.valve.bands,
     )
     outcomes, notes = [], list(scenario.plant.notes)
     with located(scenario.source):

@@ -13,7 +13,7 @@ from bppid.kernel.plant import Process, advance, command, measure
 from bppid.kernel.state import Array, State
 
 _NOISE_QUANTILE, _NOISE_RATE = 0.35, 0.02
-QUANTILE_IN_DEVIATIONS = 0.454  # of |x|, for normal x
+QUANTILE_IN_DEVIATIONS = 0.642  # of |x1 - x2|, for independent normal x1 and x2
 EXTRA_STATES = 3  # after the plant's own: load, drift, and the gain that they go with
 
 
@@ -25,7 +25,7 @@ class Observer(State):
     corrections: Array[float]  # for each operating point
     track: Array[float]  # a ring of lane 0's states before each sample
     followed: int  # the samples that `track` has reached
-    spread: float  # a running low quantile of |innovation|
+    spread: float  # a running low quantile of the change from one innovation to the next
     least_spread: float
     innovations: Array[Lanes]
 
@@ -83,9 +83,10 @@ def follow(observer: Observer, start: int, stop: int) -> float:
     observe(observer, start, stop, 0.0, True, observer.innovations)
     energy = 0.0
     for k in range(start, stop):
-        size = abs(first_lane(observer.innovations[k - start]))
-        energy += size * size
-        if k >= observer.followed and size > 0.0:
+        innovation = first_lane(observer.innovations[k - start])
+        energy += innovation * innovation
+        if k >= observer.followed and k > start and innovation:
+            size = abs(innovation - first_lane(observer.innovations[k - start - 1]))
             change = _NOISE_RATE * (_NOISE_QUANTILE - (size < observer.spread))
             observer.spread = max(observer.spread * (1 + change), observer.least_spread)
     observer.followed = stop

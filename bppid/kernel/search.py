@@ -13,8 +13,9 @@ from bppid.kernel.observer import Observer, first_lane
 from bppid.kernel.plant import retime
 from bppid.kernel.state import Array, State
 
-GAIN, SPEED, DELAY = AXES = range(3)
+AXES = GAIN, SPEED, DELAY = 0, 1, 2
 _NUDGE = 1e-4
+_FREEDOM = 10  # how many independent errors a misfit beyond the noise is taken to hold
 _LONGEST_MOVE = 1.2  # in the prior's standard deviations
 
 
@@ -36,7 +37,6 @@ class Search(State):
     highest: Array[float]
     deviations: Array[float]  # of the prior about the present belief
     variance: float  # of the noise in a bin
-    freedom: float  # how many independent errors a misfit beyond the noise is taken to hold
     place: Array[Lanes]
     residual: Array[Lanes]
     slopes: Array[Lanes]  # of the residual, along each axis
@@ -80,7 +80,7 @@ def _move(search: Search) -> None:
     """Take the step that minimises misfit / variance + |(place - belief) / deviations|^2."""
     place, normal, slopes, n = search.place, search.normal, search.slopes, len(search.place)
     unexplained = energy(search.residual) - len(search.residual) * search.variance
-    variance = search.variance + maximum(unexplained, 0.0) / search.freedom
+    variance = search.variance + maximum(unexplained, 0.0) / _FREEDOM
     for i in range(n):
         for j in range(n + 1):
             value = 0.0

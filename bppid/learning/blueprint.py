@@ -1,6 +1,5 @@
 """What stays fixed about one BP-PID, and how it is laid out for the kernel."""
 
-import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,15 +13,18 @@ from bppid.kernel.neural import NeuralPid
 from bppid.kernel.pid import Gains
 from bppid.kernel.senses import PER_MEMORY, SIZE, Senses, Signal
 from bppid.kernel.state import Zeros
+from bppid.learning.options import Options
 from bppid.model.dynamics import Linear
 from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
+from bppid.tuning.settings import layer_sizes
 
 MEMORIES = knob("memories", (1.0, 4.0))  # time constants of the running means, in horizons
 SIGNALS = Signal.SETPOINT_MOVE + PER_MEMORY * len(MEMORIES)
 
 
 USUAL_POWERS = np.array([[0, -1, -0.5, -0.5], [0, -1, 0, -1], [0, -1, -1, 0]])
+_EXTRAS = USUAL_POWERS.size + 2  # parameters after the weights
 
 
 class Belief(NamedTuple):
@@ -44,8 +46,8 @@ class Parameters(NamedTuple):
     @classmethod
     def of(cls, vector: np.ndarray) -> "Parameters":
         """Split along the first axis."""
-        powers = vector[-14:-2].reshape(3, 4, *vector.shape[1:])
-        return cls(vector[:-14], powers, vector[-2:-1], vector[-1:])
+        powers = vector[-_EXTRAS:-2].reshape(*USUAL_POWERS.shape, *vector.shape[1:])
+        return cls(vector[:-_EXTRAS], powers, vector[-2:-1], vector[-1:])
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,6 @@ class Blueprint:
     ----------
     start : Tuning
         The PID that the untrained network gives.
-    hidden : tuple of int
-        Units in each hidden layer.
     inputs : tuple of (int, int)
         The two signals whose product is each input of the network.
     scales : tuple of float
@@ -71,20 +71,27 @@ class Blueprint:
     """
 
     brief: Brief
+    options: Options
     start: Tuning
-    hidden: tuple[int, ...]
-    activation: Activation
     inputs: tuple[tuple[int, int], ...]
     scales: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]
     horizon: float
     phase: int
     ms_limit: float
-    overshoot_limit: float | None
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return (len(self.inputs), *self.hidden, 3)
+        return (len(self.inputs), *layer_sizes(self.options.hidden), 3)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.sizes)) + _EXTRAS
+
+    @property
+    def lag(self) -> float:
+        """The part of the horizon that is not the model's delay."""
+        return self.horizon - self.model.delay
 
     @property
     def model(self) -> Belief:
@@ -98,14 +105,16 @@ class Blueprint:
 
     def untrained(self, random: np.random.Generator) -> np.ndarray:
         """Return parameters with random hidden layers and an output layer of zeros."""
-        matrices = [
-            random.normal(0, knob("init", 1.0) / math.sqrt(fan_in), fan_in * fan_out)
-            for fan_in, fan_out in pairwise(self.sizes[:-1])
-        ]
-        output, biases = np.zeros(3 * self.hidden[-1]), random.normal(0, 0.5, sum(self.hidden))
-        powers = USUAL_POWERS
-        shape = [self.start.b, 0.0]
-        return np.concatenate([*matrices, output, biases, np.zeros(3), np.ravel(powers), shape])
+        parameters = np.zeros(self.parameter_count)
+        weights, powers, b, _ = Parameters.of(parameters)
+        layers, first = list(pairwise(self.sizes)), 0
+        for fan_in, fan_out in layers[:-1]:
+            weights[first : first + fan_in * fan_out] = random.normal(0, fan_in**-0.5, fan_in * fan_out)
+            first += fan_in * fan_out
+        hidden_units = sum(self.sizes[1:-1])
+        weights[-hidden_units - 3 : -3] = random.normal(0, 0.5, hidden_units)  # their biases
+        powers[:], b[:] = USUAL_POWERS, self.start.b
+        return parameters
 
     def law(self, parameters: np.ndarray, width: int, rows: int) -> NeuralPid:
         """Return the kernel's controller. It shares the weights, so it follows their updates."""
@@ -128,7 +137,7 @@ class Blueprint:
             width,
             actuator=actuator(brief.plant, brief.dt, width),
             senses=senses,
-            layers=Layers.sized(width, self.sizes, self.activation, rows),
+            layers=Layers.sized(width, self.sizes, Activation[self.options.activation.upper()], rows),
             weights=weights,
             least=least,
             most=most,
@@ -139,7 +148,7 @@ class Blueprint:
     def adopt(self, law: NeuralPid, parameters: np.ndarray, belief: Belief) -> None:
         """Set the law's starting gains, memories and context for a belief, or one a lane."""
         trained, senses = Parameters.of(parameters), law.senses
-        lag = self.horizon - self.model.delay
+        lag = self.lag
         senses.gain = belief.gain
         senses.context[Signal.GAIN] = np.log(belief.gain)
         senses.context[Signal.SPEED] = np.log(belief.speed)

@@ -13,10 +13,11 @@ from bppid.gains import Tuning
 from bppid.kernel import live
 from bppid.kernel.pid import Gains, Pid
 from bppid.learning.blueprint import Belief, Blueprint, Parameters
-from bppid.learning.options import Options
+from bppid.learning.estimator import log_length
 from bppid.learning.rehearsal import Rehearsal
 from bppid.learning.supervisor import Supervisor
-from bppid.learning.twin import Twin, log_length
+from bppid.learning.trainer import AtRest
+from bppid.learning.twin import Twin
 
 if TYPE_CHECKING:
     import control
@@ -38,13 +39,9 @@ class Controller:
         The learning curve of pretraining: the cost of separate episodes, relative to the start.
     """
 
-    MEMORY = ("parameters", "samples_until_review")
-
-    def __init__(
-        self, blueprint: Blueprint, trained: np.ndarray, options: Options, scores: Sequence[float]
-    ) -> None:
-        self.blueprint, self.trained = blueprint, trained
-        self.options, self.scores = options, tuple(scores)
+    def __init__(self, blueprint: Blueprint, trained: np.ndarray, scores: Sequence[float]) -> None:
+        self.blueprint, self.trained, self.scores = blueprint, trained, tuple(scores)
+        self.options = blueprint.options
         self.reset()
 
     def reset(self) -> None:
@@ -163,9 +160,12 @@ class Controller:
 
     def gains_at_rest(self) -> list[Tuning]:
         """Return the PID that the network gives at rest, at each operating point."""
-        at_rest = self.rehearsal.trainer.at_rest
-        at_rest.believe(self.belief)
-        return at_rest.tunings()
+        return self.at_rest.tunings()
+
+    @property
+    def at_rest(self) -> AtRest:
+        self.rehearsal.trainer.at_rest.believe(self.belief)
+        return self.rehearsal.trainer.at_rest
 
     def transfer_function(self, setpoint: float | None = None) -> "control.TransferFunction":
         """Return the discrete feedback PID, from error to u, with its gains at rest there."""

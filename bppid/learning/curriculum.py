@@ -97,7 +97,7 @@ def _plants(
         np.where(changed, dice.factor(1.05 * PACE_CHANGE) * blueprint.model.delay, home.delay),
     )
     # A lag that the model lacks looks like extra delay, even where the model has none.
-    lag = (blueprint.horizon - blueprint.model.delay) * continuous
+    lag = blueprint.lag * continuous
     belief = belief._replace(
         delay=belief.delay + changed * dice.chance(0.2) * dice.between(0, 0.5) * lag
     )

@@ -8,7 +8,6 @@ from knobs import knob
 
 from bppid.errors import InputError
 from bppid.gains import Tuning
-from bppid.kernel.network import Activation
 from bppid.kernel.senses import PER_MEMORY, Signal
 from bppid.learning.blueprint import MEMORIES, SIGNALS, Blueprint, input_table
 from bppid.learning.curriculum import draw_lessons
@@ -18,7 +17,6 @@ from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import steady_starts, usual_spans
 from bppid.tuning.frequency import Loops
 from bppid.tuning.optimal import optimal_pid
-from bppid.tuning.settings import layer_sizes
 
 
 def design(brief: Brief, options: Options) -> Blueprint:
@@ -27,15 +25,13 @@ def design(brief: Brief, options: Options) -> Blueprint:
     blueprint = Blueprint(
         brief=brief,
         start=optimum.tuning,
-        hidden=tuple(knob("hidden", layer_sizes(options.hidden))),
-        activation=Activation[options.activation.upper()],
+        options=options,
         inputs=input_table(brief),
         scales=(1.0,) * SIGNALS,
         bounds=((0.0, math.inf),) * 3,
         horizon=_horizon(brief, optimum.tuning, optimum.phase),
         phase=optimum.phase,
         ms_limit=optimum.ms_limit,
-        overshoot_limit=options.overshoot_limit,
     )
     start = Tuning.parallel(*options.gains) if options.gains else optimum.tuning
     bounds = _bounds(start, options.gain_bounds)

@@ -29,9 +29,7 @@ def affordable_steps(trainer: Trainer) -> int:
     return knob("steps", int(np.clip(_WORK / (work * trainer.stage.samples), _FEWEST_STEPS, _MOST_STEPS)))
 
 
-def pretrain(
-    blueprint: Blueprint, parameters: np.ndarray, steps: int | None, rate: float
-) -> list[float]:
+def pretrain(blueprint: Blueprint, parameters: np.ndarray) -> list[float]:
     """Train the parameters in place, and return the score at the start and after each round.
 
     The score is the cost of separate episodes, relative to that at the start. The parameters
@@ -40,7 +38,8 @@ def pretrain(
     trainer, starts = Trainer(blueprint, parameters), steady_starts(blueprint.brief)
     random = np.random.default_rng([blueprint.brief.seed, 3])
     exam = draw_lessons(blueprint, starts, blueprint.model, _SCORED_BATCHES, random)
-    step_test = blueprint.overshoot_limit and StepTest(blueprint.brief, blueprint.phase)
+    overshoot_limit = blueprint.options.overshoot_limit
+    step_test = overshoot_limit and StepTest(blueprint.brief, blueprint.phase)
 
     def costs() -> np.ndarray:
         each = np.concatenate([trainer.costs(exam, batch) for batch in range(_SCORED_BATCHES)])
@@ -48,13 +47,14 @@ def pretrain(
 
     def allowed() -> bool:
         blueprint.adopt(trainer.law, parameters, blueprint.model)
-        calm = not step_test or step_test.of(trainer.law) <= (blueprint.overshoot_limit or 0)
+        calm = not step_test or step_test.of(trainer.law) <= (overshoot_limit or 0)
         return calm and trainer.at_rest.ms() <= blueprint.ms_limit
 
     before, scores, kept, least = costs(), [1.0], parameters.copy(), 1.0
     _revive(blueprint, parameters)
     best = parameters.copy()
-    steps = steps or affordable_steps(trainer)
+    steps = blueprint.options.training_steps or affordable_steps(trainer)
+    rate = blueprint.options.learning_rate
     rounds = np.array_split(np.arange(steps) / steps, min(_ROUNDS, steps))
     for shares in rounds:
         progress.report("Training the network", shares[0])

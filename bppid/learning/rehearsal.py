@@ -16,14 +16,12 @@ from bppid.tuning.episodes import steady_starts
 _DRAWN_AT_ONCE = 8
 # Urgency is 1 for an untrained network. It sets the learning rate, and the updates per phase.
 _AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = knob("uchange", 0.1), knob("ustart", 0.03), knob("uleast", 0.005)
-_MOST_UPDATES_PER_PHASE = knob("most", 25)
+_MOST_UPDATES_PER_PHASE = knob("most", 12)
 _FADE = knob("ufade", 0.99)
 
 
 class Rehearsal:
     """Updates the parameters in place, on a schedule that is counted in samples."""
-
-    MEMORY = ("count", "urgency", "due")
 
     def __init__(
         self, blueprint: Blueprint, parameters: np.ndarray, rate: float, pretrained: bool

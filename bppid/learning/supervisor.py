@@ -1,6 +1,5 @@
 """The last resort: if the loop keeps oscillating, set the network aside for safe gains."""
 
-import math
 
 import numpy as np
 
@@ -22,8 +21,6 @@ class Supervisor:
     A plant that needs feedback to be stable gets the first step only.
     """
 
-    MEMORY = ("retreat", "calm_at")
-
     def __init__(self, blueprint: Blueprint) -> None:
         brief, self._blueprint = blueprint.brief, blueprint
         self.watch = Watch(
@@ -35,17 +32,17 @@ class Supervisor:
         factors = [factors_of(point.linear, brief.plant, brief.dt) for point in brief.points]
         may_halve = all(each.integrators < 2 and not each.lasting.size for each in factors)
         self._most = _MOST_STEPS if may_halve else 1
-        self.retreat, self.calm_at = 0, math.inf
+        self.retreat, self.calm_at = 0, 0
 
     def review(self, now: int) -> bool:
         """Return whether the retreat has gone a step further, or a step back."""
         before, swings = self.retreat, self.watch.swings.item()
         if swings >= _SWINGS:
             self.retreat, self.watch.swings = min(self.retreat + 1, self._most), 0
-        elif now >= self.calm_at:
+        elif self.retreat and now >= self.calm_at:
             self.retreat -= 1
         if self.retreat != before or (self.retreat and swings > 2):
-            self.calm_at = now + _CALM_PHASES * self._blueprint.phase if self.retreat else math.inf
+            self.calm_at = now + _CALM_PHASES * self._blueprint.phase
         return self.retreat != before
 
     def impose(self, law: NeuralPid) -> None:

@@ -61,6 +61,11 @@ class AtRest:
     def tunings(self) -> list[Tuning]:
         return [Tuning(*row) for row in np.transpose(self.gains()).tolist()]
 
+    def tuning_at(self, y: float, u: float) -> Tuning:
+        self._blueprint.adopt(self._law, self._parameters, self._belief)
+        settle(Rest(WIDE, y=y, u=u), self._law)
+        return Tuning(*self._law.gains[0, :, 0].tolist())
+
     def ms(self) -> float:
         kp, ki, kd, _, tf = self.gains()
         return float(self.loops.ms(kp, ki, kd, tf).max())
@@ -95,7 +100,7 @@ class Trainer:
     def __init__(self, blueprint: Blueprint, parameters: np.ndarray) -> None:
         self.blueprint, self.parameters = blueprint, parameters
         self.stage = Stage(blueprint.brief, blueprint.phase, blueprint.longest_delay)
-        self.stage.episode.overshoot = _MARGIN * (blueprint.overshoot_limit or 0.0) / 100
+        self.stage.episode.overshoot = _MARGIN * (blueprint.options.overshoot_limit or 0.0) / 100
         self.law = blueprint.law(parameters, WIDE, self.stage.samples)
         self.at_rest = AtRest(blueprint, parameters)
         self.optimiser = Optimiser(len(parameters), blueprint.sizes)

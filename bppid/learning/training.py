@@ -81,5 +81,5 @@ def trained_controller(brief: Brief, options: Options) -> Controller:
     blueprint, scores = design(brief, options), []
     parameters = blueprint.untrained(np.random.default_rng([brief.seed, 2]))
     if options.pretrain:
-        scores = pretrain(blueprint, parameters, options.training_steps, options.learning_rate)
-    return Controller(blueprint, parameters, options, scores)
+        scores = pretrain(blueprint, parameters)
+    return Controller(blueprint, parameters, scores)

@@ -1,224 +1,184 @@
 """The twin: the plant's gain, speed and delay, as estimated from u and y alone.
 
-The difficulty is telling a load from a change of plant. The twin keeps its belief for as long
-as load steps explain what it failed to predict. When they do not, it searches for a rival plant,
-and adopts one only if it leaves several times less unexplained.
+The difficulty is telling a load from a change of plant. Every explanation of the recent past is
+scored by what it leaves unexplained, with a charge for each load step that it needs::
+
+    score = log(1 + (misfit - noise) / slack) + 0.6 steps
+
+A rival plant replaces the belief if it scores better by a margin. The start of a smooth load can
+pass for a slower plant, so a new belief is on trial. If the disturbance then goes on, and the
+belief does not keep its margin, the earlier one comes back.
 """
 
 import math
 
 import numpy as np
 from knobs import knob
-from scipy.linalg import solve_discrete_are
 
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.live import LivePid
-from bppid.kernel.misfit import TAILS, Window
-from bppid.kernel.observer import EXTRA_STATES, QUANTILE_IN_DEVIATIONS, Observer, follow
-from bppid.kernel.search import Fit, Search, judge, seek
-from bppid.kernel.state import Zeros
-from bppid.learning.blueprint import Belief, Blueprint
+from bppid.kernel.observer import QUANTILE_IN_DEVIATIONS, follow
+from bppid.kernel.search import Fit, judge, seek
+from bppid.learning.blueprint import Blueprint
+from bppid.learning.estimator import (
+    DEVIATIONS,
+    MOST_STEPS,
+    belief_at,
+    latest_points,
+    place_of,
+    search_on,
+)
 from bppid.model.steady import OperatingPoint, start_point
-from bppid.tuning.assembly import MODEL_TOP_SPEED, model_process, ring_length
-from bppid.tuning.episodes import usual_spans
-from bppid.tuning.sampling import sample
 
-MOST_GAIN_CHANGE = knob("mostgain", 6.0)
-_DEVIATIONS = np.array(knob("dev", [0.6, 0.25, 0.25]))
-_SPREAD = np.transpose([(1.3, 0, 0), (-1.3, 0, 0), (1.3, 0, 1), (1.3, 0, -1), (-1.3, 0, 0), (0, -1, 1), (1, 1, 0), (-1.3, 0, 1), (0, 1, -1)]) * _DEVIATIONS[:, None]
-_STEPS = np.array([0, 0, 1, 2, 1, 1, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2])
-_STEP_COST = knob("stepcost", 0.6)
+_STEP_CHARGE, _MARGIN = knob("stepcost", 0.6), knob("evidence", 1.6)
+_MOVE_CHARGE = knob("stay", 0.1)  # for each squared deviation that a rival lies from the belief
+_AWAY_CHARGE = knob("homing", 0.5)  # for lying a deviation or more from the model
+_SLACK, _SLACK_SHARE = knob("slack", 10), knob("share", 2e-4)  # in variances of a bin, and of the innovations' energy
+_ALERT = 4.0  # innovations of this many noise variances are worth explaining
+_TRIALS, _TRIAL_WINDOWS = knob("trials", 3), knob("trial", 1.3)
+_BACKGROUND_RISE = knob("rise", 6.0)  # the most that its logarithm rises in a window
+_GAUSS_NEWTON_STEPS = 4
+
+# Where each lane starts, in deviations from the belief, and the load steps that it may use.
+# Lanes 4, 5 and 6 start from the last rival and from the model instead.
+_STARTS = np.transpose(
+    [
+        *[(0, 0, 0, steps) for steps in (0, 0, 1, 2, 1, 1, 0)],
+        *[(1.3, 0, 0, 0), (-1.3, 0, 0, 0), (1.3, 0, 1, 1), (1.3, 0, -1, 1), (-1.3, 0, 0, 1)],
+        *[(0, -1, 1, 1), (1, 1, 0, 2), (-1.3, 0, 1, 2), (0, 1, -1, 2)],
+    ]
+)
+_OFFSETS, _STEPS = _STARTS[:3] * DEVIATIONS[:, None], _STARTS[3]
+_LANES = np.arange(WIDE)
 
 
 def _score(misfits: list[float], noise: float, slack: float) -> float:
+    """Return the best score over the number of load steps."""
     return min(
-        math.log1p(max(misfit - noise, 0.0) / slack) + _STEP_COST * steps
+        math.log1p(max(misfit - noise, 0.0) / slack) + _STEP_CHARGE * steps
         for steps, misfit in enumerate(misfits)
     )
 
 
-def _layout(blueprint: Blueprint) -> tuple[int, int, int]:
-    """Return the samples before the window, the samples in each of its bins, and the bins."""
-    horizon = max(blueprint.horizon, 4.0)
-    stride = math.ceil(horizon / knob("perbin", 6))
-    return round(knob("lead", 2) * horizon), stride, round(knob("window", 10) * horizon / stride)
-
-
-def log_length(blueprint: Blueprint) -> int:
-    """Return how many samples of u and y the twin needs."""
-    lead_in, stride, bins = _layout(blueprint)
-    return ring_length(2 * lead_in + bins * stride + blueprint.longest_delay)
-
-
 class Twin:
-    """Watches a live controller's log. Call `review` every `interval` samples."""
+    """Watches a live controller's log. Call `review` every `interval` samples.
+
+    Attributes
+    ----------
+    here, rival, fallback : ndarray
+        Places in the search: the belief, the last challenger, and the last belief not on trial.
+    background, calm : float
+        What one load step usually leaves unexplained, per bin: now, and when the trial began.
+    dismissed : float
+        A score for which a search has lately been made in vain.
+    """
 
     def __init__(self, blueprint: Blueprint, live: LivePid) -> None:
-        brief, (lead_in, stride, bins) = blueprint.brief, _layout(blueprint)
-        self.blueprint, self.belief = blueprint, blueprint.model
-        self.interval = max(2, round(blueprint.horizon / knob("reviews", 2)))
-        self._span, self._bins, self._stride = lead_in + bins * stride, bins, stride
-        self._points = points = [p for p in brief.points if p.t == brief.points[-1].t]
-        plant = model_process(brief.plant, brief.points, brief.dt, WIDE, len(live.inputs))
-        spans, levels = usual_spans(brief), np.array([point.y for point in points])
-        least_noise = max(
-            0.3 * brief.noise, 3e-4 * min(spans.setpoint, spans.load * abs(brief.working_gain))
-        )
-        self.observer = Observer(
-            WIDE,
-            plant=plant,
-            inputs=live.inputs,
-            outputs=live.outputs,
-            levels=(levels[1:] + levels[:-1]) / 2,
-            corrections=[_kalman_gain(blueprint, point) for point in points],
-            track=Zeros(len(live.inputs), len(plant.x) + EXTRA_STATES),
-            followed=-self._span,
-            spread=QUANTILE_IN_DEVIATIONS * max(brief.noise, least_noise),
-            least_spread=QUANTILE_IN_DEVIATIONS * least_noise,
-            innovations=Zeros(self._span),
-        )
-        steps = TAILS + knob("atoms", 4)
-        window = Window(
-            WIDE,
-            lead_in=lead_in,
-            stride=stride,
-            probe=math.copysign(0.05 * spans.load, brief.step_gain),
-            signature=Zeros(ring_length(2 * self._span)),
-            step_times=Zeros(steps),
-            shapes=Zeros(steps, bins),
-            residual=Zeros(bins),
-            novelty=Zeros(self._span),
-            misfits=Zeros(steps - TAILS + 1),
-        )
-        window.step_times[:TAILS] = np.linspace(0, lead_in - 1, TAILS).round()[:, None]
-        self._lag = blueprint.horizon - blueprint.model.delay
-        top_speed = 1.0 if brief.plant.discrete else MODEL_TOP_SPEED
-        self.search = Search(
-            WIDE,
-            observer=self.observer,
-            window=window,
-            lag=self._lag,
-            lowest=self._place(Belief(1 / MOST_GAIN_CHANGE, 1 / top_speed, self.belief.delay / 2.25)),
-            highest=self._place(Belief(MOST_GAIN_CHANGE, top_speed, blueprint.longest_delay)),
-            deviations=_DEVIATIONS,
-            freedom=knob("freedom", 10),
-            place=Zeros(3),
-            residual=Zeros(bins),
-            slopes=Zeros(3, bins),
-            normal=Zeros(3, 4),
-        )
-        self._follow, self._seek = follow.bound_to(self.observer), seek.bound_to(self.search)
-        self._judge = judge.bound_to(self.search)
-        self._only_first = (steps - TAILS) * (np.arange(WIDE) == 0)
-        self._changed_at = -math.inf
-        self._rival = self._here = self._home = self._place(self.belief)
-        self._alert_until = self._blind_until = self.searches = self._followed = 0
-        self._dismissed = 0.0
-        self._restart(start_point(brief.plant))
-        self._settle(0)
+        self._blueprint, self._search = blueprint, search_on(blueprint, live)
+        self.observer, self._window = self._search.observer, self._search.window
+        self.interval = max(2, round(blueprint.horizon / 2))
+        self._span, self._bins = len(self.observer.innovations), len(self._window.residual)
+        self._per_spread = math.sqrt(self._window.stride) / QUANTILE_IN_DEVIATIONS
+        self._rise = math.exp(_BACKGROUND_RISE * self.interval / self._span)
+        self._follow, self._judge = follow.bound_to(self.observer), judge.bound_to(self._search)
+        self._home = place_of(blueprint.model, blueprint)
+        self.here, self.rival, self.fallback = np.tile(self._home, (3, 1))
+        self.alert_until = self.blind_until = self.next_trial = self.trials_left = 0
+        self.background = self.calm = (self.observer.spread.item() * self._per_spread) ** 2
+        self.dismissed, self._forgetting = 0.0, self.interval / self._span / knob('calmw', 8)
+        self.resume()
+        self._restart(start_point(blueprint.brief.plant))
+        self._follow(-self._span, 0)
 
-    def review(self, now: int) -> bool:
-        """Catch up with the log, and return whether the belief has changed."""
-        energy, self._followed = self._follow(self._followed, now), now
-        variance = (self.observer.spread.item() / QUANTILE_IN_DEVIATIONS) ** 2
-        if not energy < 1e30 * variance:
-            self.start_afresh(now)
-        elif energy > knob("alert", 4.0) * variance:
-            self._alert_until = now + self._span // 2
-        if now >= self._alert_until or now < self._blind_until:
-            self._dismissed = 0.0
-            return False
-        variance *= self._stride
-        window, noise = self.search.window, self._bins * variance
-        self._judge(noise + knob("slack", 8) * variance)
-        slack = knob("slack", 8) * variance + knob("share", 0.0002) * window.energy[0]
-        misfits = window.misfits[:, 0].tolist()
-        score = _score(misfits, noise, slack)
-        self._dismissed -= knob("fade", 0.1)
-        recent = now - self._changed_at < knob("recent", 1.0) * self._span
-        needed = knob("refine", 1.2) if recent else knob("evidence", 1.2)
-        if not score > max(needed, self._dismissed):
-            return False
-        self._dismissed = score + knob("dismiss", 0.3)
-        return self._challenge(now, variance, slack, misfits, needed)
-
-    def _challenge(self, now: int, variance: float, slack: float, misfits, needed) -> bool:
-        search = self.search
-        self.searches += 1
-        here = self._here[:, None]
-        starts = np.c_[here, here, here, here, self._rival, self._home, self._home, here + _SPREAD]
-        search.place = np.clip(starts, search.lowest[:, None], search.highest[:, None])
-        search.variance = variance
-        search.window.steps_allowed = _STEPS
-        self._seek(knob("gn", 4))
-        search.window.steps_allowed = self._only_first
-        fit, places = Fit(*search.best), search.best[:3]
-        noise = min(knob("floor", 1.3) * self._bins * variance, np.fmin.reduce(fit.misfit), misfits[-1])
-        with np.errstate(all="ignore"):
-            score = np.log1p((fit.misfit - noise) / slack) + _STEP_COST * _STEPS
-            score += knob("weak", 0.0) * np.log(np.maximum(fit.signature_energy[0] / fit.signature_energy, 1))
-        moves = places - here
-        score += knob("stay", 0.1) * (_DEVIATIONS**-2 @ moves**2)
-        away = _DEVIATIONS**-2 @ (places - self._home[:, None]) ** 2
-        score += knob("homing", 0.5) * (np.minimum(away, 1) - min(away[0], 1))
-        score[score != score] = score[0] = math.inf
-        best = score.argmin()
-        self._rival = places[:, best].copy()
-        bolder = -(moves[0, best] + 0.5 * moves[1, best] + 0.5 * moves[2, best])
-        needed += knob("bold", 0.0) * min(max(bolder, 0), 1)
-        mine = _score(misfits, noise, slack)
-        if knob("log", 0):
-            print(now, np.exp(self._rival), _STEPS[best], f"{mine:.2f} {score[best]:.2f}", np.array(misfits) / variance, f"{fit.misfit[best] / variance:.0f} {slack / variance:.0f}")
-        if not score[best] + needed < mine:
-            return False
-        self._changed_at = now
-        self._here, self._dismissed = self._rival, 0.0
-        gain, speed, total = np.exp(self._here).tolist()
-        delay = max(total - self._lag, 0.0)
-        self.belief = Belief(gain, speed, round(delay) if self.blueprint.brief.plant.discrete else delay)
-        self._settle(now)
-        return True
-
-    def _settle(self, now: int) -> None:
-        """Put every lane at the belief, and retrace the window with it."""
-        self.search.place = self._here[:, None]
-        self.search.window.steps_allowed = 0
-        self._seek(0)
-        self.search.window.steps_allowed = self._only_first
-        self._follow(now - self._span, now)
-
-    def _place(self, belief: Belief) -> np.ndarray:
-        return np.log([belief.gain, belief.speed, self._lag + belief.delay])
-
-    def _restart(self, point: OperatingPoint) -> None:
-        self.observer.track = np.append(point.x, [0.0, 0.0, self.belief.gain])
+    def resume(self) -> None:
+        """Make the belief and the kernel agree with `here` and the log."""
+        at_home = (self.here == self._home).all()
+        self.belief = self._blueprint.model if at_home else belief_at(self.here, self._blueprint)
+        log, commands = self.observer.inputs, self.observer.plant.commands
+        commands[:] = np.resize(log, len(commands))[:, None]
+        self._visit(self.here[:, None], steps=0)
 
     def start_afresh(self, now: int) -> None:
         """Start again from the nearest steady state, after a pause or if the observer ran away."""
         y = self.observer.outputs[(now - 1) % len(self.observer.outputs)]
-        self._restart(min(self._points, key=lambda point: abs(point.y - y)))
-        self.observer.plant.commands = self.observer.inputs[(now - 1) % len(self.observer.inputs)]
-        self.observer.followed = self._followed = now
-        self._blind_until = now + 2 * self._span
+        self._restart(min(latest_points(self._blueprint), key=lambda point: abs(point.y - y)))
+        self.observer.followed, self.blind_until = now, now + 2 * self._span
+        self.resume()
 
+    def review(self, now: int) -> bool:
+        """Catch up with the log, and return whether the belief has changed."""
+        energy = self._follow(self.observer.followed.item(), now) * self._window.stride.item()
+        variance = (self.observer.spread.item() * self._per_spread) ** 2
+        if not energy < 1e30 * variance:
+            self.start_afresh(now)
+        elif energy > _ALERT * variance:
+            self.alert_until = now + self._span // 2
+        if now >= self.alert_until or now < self.blind_until:
+            if now >= self.next_trial:
+                self.trials_left, self.next_trial = max(self.trials_left - 1, 0), now + self._span // 2
+            self.background, self.dismissed = variance, 0.0
+            self.calm += self._forgetting * (variance - self.calm)
+            return False
 
-def _kalman_gain(blueprint: Blueprint, point: OperatingPoint) -> np.ndarray:
-    """Return corrections to (x, load, drift) that forget a load step in a few horizons."""
-    brief = blueprint.brief
-    model = sample(point.linear, brief.plant, brief.dt)
-    n, gamma = len(model.c), model.gamma_new + model.gamma_old
-    omega = knob("band", 0.7) / blueprint.horizon
-    response = np.linalg.solve(np.exp(1j * omega) * np.eye(n) - model.phi, gamma)
-    # In these units of load, the plant's gain at the observer's bandwidth is 1.
-    unit = 1 / (abs(model.c @ response + model.d) or 1.0)
-    sizes = np.append(np.abs(response) * unit, [unit, unit])
-    sizes[sizes == 0] = 1.0
-    a = np.eye(n + 2)
-    a[:n, :n], a[:n, n], a[n, n + 1] = model.phi, gamma, 1.0
-    a, c = a * sizes / sizes[:, None], np.append(model.c, [model.d, 0.0]) * sizes
-    wander = np.diag([*[1e-8 * omega**2] * n, omega**2, (knob("drift", 0.05) * omega**2) ** 2])
-    try:
-        covariance = solve_discrete_are(a.T, c[:, None], wander, np.eye(1))
-    except (np.linalg.LinAlgError, ValueError):  # the load cannot be seen from y at this point
-        return np.zeros(n + 2)
-    return sizes * (covariance @ c) / (c @ covariance @ c + 1)
+        noise = self._bins * variance
+        self._judge(noise + _SLACK * variance)
+        misfits = self._window.misfits[:, 0].tolist()
+        self.background = max(variance, min(misfits[1] / self._bins, self.background * self._rise))
+        slack = _SLACK * self.background + _SLACK_SHARE * self._window.energy.item(0)
+        self.calm += self._forgetting * (min(self.background, 3 * self.calm) - self.calm)
+        if self.trials_left and now >= self.next_trial:
+            return self._try_belief(now, slack)
+        score = _score(misfits, noise, slack)
+        self.dismissed -= 0.1
+        if not score > max(_MARGIN, self.dismissed):
+            return False
+        self.dismissed = score + 0.3
+        return self._challenge(now, misfits, variance, slack)
+
+    def _challenge(self, now: int, misfits: list[float], variance: float, slack: float) -> bool:
+        starts = self.here[:, None] + _OFFSETS
+        starts[:, 4:7] = np.transpose([self.rival, self._home, self._home])
+        self._search.variance = self.background
+        self._visit(starts, _STEPS, _GAUSS_NEWTON_STEPS)
+        fit, places = Fit(*self._search.best), self._search.best[:3]
+        noise = min(1.3 * self._bins * self.background, np.fmin.reduce(fit.misfit), misfits[-1])
+        moved, away = (DEVIATIONS**-2 @ (places.T - at).T ** 2 for at in (self.here, self._home))
+        scores = np.log1p((fit.misfit - noise) / slack) + _STEP_CHARGE * _STEPS
+        scores += _MOVE_CHARGE * moved + _AWAY_CHARGE * (away.clip(max=1) - min(away[0], 1))
+        scores[scores != scores] = scores[0] = math.inf
+        self.rival = places[:, scores.argmin()].copy()
+        if not scores.min() + _MARGIN < _score(misfits, noise, slack):
+            return False
+        if not self.trials_left and away[scores.argmin()] > away[0]:
+            self.fallback, self.trials_left = self.here, _TRIALS
+            self.next_trial = now + round(_TRIAL_WINDOWS * self._span)
+        return self._adopt(self.rival, now)
+
+    def _try_belief(self, now: int, slack: float) -> bool:
+        self.trials_left, self.next_trial = self.trials_left - 1, now + self._span // 2
+        if self.background < knob("restless", 1.5) * self.calm:
+            return False
+        self._visit(np.where(_LANES == 1, self.fallback[:, None], self.here[:, None]), MOST_STEPS)
+        believed, earlier = self._window.misfits[:, :2].T.tolist()
+        noise = min(believed[-1], earlier[-1], self._bins * self.background)
+        if _score(believed, noise, slack) + knob("keep", 1.6) < _score(earlier, noise, slack):
+            return False
+        self.trials_left = 0
+        return self._adopt(self.fallback, now)
+
+    def _adopt(self, place: np.ndarray, now: int) -> bool:
+        self.here, self.dismissed = place.copy(), 0.0
+        self.resume()
+        self._follow(now - self._span, now)
+        return True
+
+    def _visit(self, places: np.ndarray, steps: int | np.ndarray, moves: int = 0) -> None:
+        """Put the lanes at these places, and let them fit the window with so many load steps."""
+        search = self._search
+        search.place = np.clip(places, search.lowest[:, None], search.highest[:, None])
+        self._window.steps_allowed = steps
+        seek(search, moves)
+        self._window.steps_allowed = MOST_STEPS * (_LANES == 0)
+
+    def _restart(self, point: OperatingPoint) -> None:
+        self.observer.track = np.append(point.x, [0.0, 0.0, self.belief.gain])

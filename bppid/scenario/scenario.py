@@ -35,6 +35,8 @@ class Scenario(Settings):
         The sensor's standard deviation, by default the plant's, and its resolution.
     effort_weight : float, optional
         The weight of TV in the cost. By default, dt x |step gain|.
+    valve : dict, optional
+        The actuator's `stiction`, `friction` and `backlash`.
     training : dict, optional
         The `setpoints`, `loads` and `noise` that controllers are told, and their `seed`.
     seed : int, optional

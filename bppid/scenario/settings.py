@@ -38,6 +38,24 @@ class Training(Table):
     seed: Seed = Field(default=0, description="The seed of training and tuning.")
 
 
+class Valve(Table):
+    """Friction and play between the controller and the plant, in units of u.
+
+    The valve stays put until u pulls it by more than `stiction`, and then trails u by `friction`
+    (He's model). Backlash adds half of itself to each.
+    """
+
+    stiction: float = Field(0.0, ge=0, description="The pull that frees the valve.")
+    friction: float = Field(0.0, ge=0, description="How far a moving valve trails u.")
+    backlash: float = Field(0.0, ge=0, description="The play taken up at each reversal.")
+
+    @property
+    def bands(self) -> tuple[float, float]:
+        """The static and the sliding band."""
+        play = self.backlash / 2
+        return max(self.stiction, self.friction) + play, self.friction + play
+
+
 class Settings(Table):
     """A scenario but for its plant."""
 
@@ -66,6 +84,7 @@ class Settings(Table):
         ge=0,
         description="The weight of TV in the cost. By default, dt x |step gain|.",
     )
+    valve: Valve = Field(Valve(), description="Stiction and backlash. No controller is told.")
     training: Training = Field(
         default=Training(), description="What controllers are told to expect."
     )

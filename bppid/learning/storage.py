@@ -1,0 +1,119 @@
+"""A controller's file: JSON that holds its model, its weights and anything learned since."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bppid.errors import InputError
+from bppid.gains import Tuning
+from bppid.kernel.senses import SIZE
+from bppid.learning.blueprint import SIGNALS, Blueprint
+from bppid.learning.controller import Controller
+from bppid.learning.memory import recall, remember
+from bppid.learning.options import Options
+from bppid.model.plant import Plant
+from bppid.model.stored import StoredPlant, finite_or_none
+from bppid.schema import BadKey, Table, located, read_json, validate
+from bppid.tuning.brief import MAX_DELAY_SAMPLES, make_brief
+from bppid.tuning.optimal import LONGEST_PHASE
+
+FORMAT, VERSION = "bppid controller", 1
+_MAX_BYTES = 200_000_000
+
+Signal = Annotated[int, Field(ge=0, lt=SIGNALS)]
+Bound = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)] | None]
+
+
+class Told(Table):
+    dt: float
+    setpoints: tuple[float, float]
+    loads: tuple[float, float]
+    noise: float
+    effort_weight: float
+    seed: int
+
+
+class Structure(Table):
+    """The fields of a `Blueprint` that do not follow from the brief and the options."""
+
+    start: tuple[float, float, float, float, Annotated[float, Field(ge=0)]]
+    inputs: tuple[tuple[Signal, Annotated[int, Field(ge=SIZE, lt=SIGNALS)]], ...] = Field(
+        min_length=1, max_length=256
+    )
+    scales: tuple[float, ...] = Field(min_length=SIGNALS, max_length=SIGNALS)
+    bounds: tuple[Bound, Bound, Bound]
+    horizon: float = Field(ge=1, le=MAX_DELAY_SAMPLES + LONGEST_PHASE)
+    phase: int = Field(ge=10, le=LONGEST_PHASE, multiple_of=10)
+    ms_limit: float = Field(gt=1)
+
+
+class Stored(Table):
+    format: Literal["bppid controller"]
+    version: Literal[1]
+    plant: StoredPlant
+    step_gain: float
+    told: Told
+    options: Options
+    structure: Structure
+    scores: tuple[float, ...]
+    trained: tuple[float, ...]
+    memory: dict[str, tuple[float | None, ...]] | None
+
+
+def to_json(controller: Controller) -> str:
+    blueprint, brief = controller.blueprint, controller.blueprint.brief
+    structure = {name: getattr(blueprint, name) for name in Structure.model_fields}
+    structure["bounds"] = [(least, finite_or_none(most)) for least, most in blueprint.bounds]
+    memory = None
+    if controller.state.samples or controller.learning != controller.options.learn:
+        memory = {key: [*map(finite_or_none, item)] for key, item in remember(controller).items()}
+    stored = Stored(
+        format=FORMAT,
+        version=VERSION,
+        plant=StoredPlant.of(brief.plant, brief.dt),
+        step_gain=brief.step_gain,
+        told={name: getattr(brief, name) for name in Told.model_fields},
+        options={name: getattr(controller.options, name) for name in Options.model_fields},
+        structure=structure,
+        scores=controller.scores,
+        trained=controller.trained.tolist(),
+        memory=memory,
+    )
+    lines = (f"{json.dumps(key)}: {json.dumps(part)}" for key, part in stored.model_dump().items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
+    """Return the controller that `Controller.save` wrote, in the state that it was in.
+
+    `plant` is needed only if the controller's plant could not be traced. No code in the file runs.
+    """
+    stored = validate(Stored, read_json(path, FORMAT, VERSION, _MAX_BYTES), path)
+    if not isinstance(plant, Plant | None):
+        raise InputError(f"plant is a {type(plant).__name__}. Wrap it: bppid.Plant(system).")
+    with located(path):
+        brief = make_brief(stored.plant.build(plant), **dict(stored.told))
+        if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
+            raise InputError(
+                f"was trained on a plant of step gain {stored.step_gain:.6g}, and this one's is "
+                f"{brief.step_gain:.6g}.\nUse the same plant, or train again."
+            )
+        structure = stored.structure
+        bounds = tuple((low, math.inf if high is None else high) for low, high in structure.bounds)
+        blueprint = Blueprint(
+            brief,
+            stored.options,
+            **dict(structure) | {"start": Tuning(*structure.start), "bounds": bounds},
+        )
+        if structure.horizon <= blueprint.model.delay:
+            raise BadKey(("structure", "horizon"), "is shorter than the plant's delay.")
+        if len(stored.trained) != blueprint.parameter_count:
+            raise BadKey("trained", "does not fit the network's size.")
+        controller = Controller(blueprint, np.array(stored.trained), stored.scores)
+        if stored.memory is not None:
+            recall(controller, {key: np.array(item, float) for key, item in stored.memory.items()})
+    return controller
