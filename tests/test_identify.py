@@ -156,6 +156,7 @@ NOISE = np.random.default_rng(5).normal(size=len(T))
         ({"output": 0 * T}, "output never moves"),
         ({"output": NOISE}, "explains only"),
         ({"output": 0.1 * T + NOISE}, "drift"),
+        ({"input": T > 60, "output": NOISE.cumsum()}, "No plant was written"),
         ({"output": T[:5]}, "differ in length"),
         ({"time": T[38:44], "input": STAIRS[38:44], "output": T[:6]}, "only 6 times"),
         ({"u_limits": (0, 1)}, "from -2 to 4, outside the limits"),

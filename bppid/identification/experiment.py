@@ -21,6 +21,11 @@ class Held:
         keep = np.r_[True, np.diff(levels) != 0]
         return cls(times[keep], levels[keep])
 
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct times between changes, which are usually few, and which each one is."""
+        return np.unique(np.diff(self.times), return_inverse=True)
+
     def at(self, t: np.ndarray) -> "Sampled":
         """Return the signal just before each of these rising times."""
         last = np.searchsorted(self.times, t) - 1
@@ -45,12 +50,12 @@ class Sampled:
         Its distance d from the input decays between changes, and jumps at each:
         d(k) = exp(pole (t(k) - t(k-1))) d(k-1) - (u(k) - u(k-1)). That is a bidiagonal system.
         """
-        times, levels = self.signal.times, self.signal.levels
-        bands = np.ones((2, len(times)), np.result_type(pole), order="F")
-        bands[1, :-1] = -decay(pole, np.diff(times))
+        levels, (steps, which) = self.signal.levels, self.signal.steps
+        bands = np.zeros((2, len(levels)), np.result_type(pole), order="F")
+        bands[1, :-1] = (-decay(pole, steps))[which]
         jumps = -np.diff(levels, prepend=0.0).astype(bands.dtype)
         distance, _ = get_lapack_funcs("tbtrs", [bands])(bands, jumps, uplo="L", diag="U")
-        return self.signal.levels[self.index] + distance[self.index] * decay(pole, self.since)
+        return levels[self.index] + distance[self.index] * decay(pole, self.since)
 
     def integral(self) -> np.ndarray:
         """Return the exact response of 1 / s, from rest."""
@@ -90,6 +95,11 @@ class Experiment:
     def after(self, time: float) -> "Experiment":
         """Return the same input, with only the measurements later than this time."""
         return Experiment(self.u, self.t[self.t > time], self.y[self.t > time])
+
+    def thinned(self, count: int) -> "Experiment":
+        """Return the same input, with at most `count` of the measurements."""
+        some = slice(None, None, -(-len(self.t) // count))
+        return Experiment(self.u, self.t[some], self.y[some])
 
     def busiest(self, length: float) -> "Experiment":
         """Return the stretch of this length in which input and output move most."""

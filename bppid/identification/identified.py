@@ -142,12 +142,12 @@ class Identified:
         return f"K {'(Tz s + 1) ' * model.zero}exp(-L s) / {below}"
 
     def _toml(self) -> str:
-        score = {"model": self.model, "rmse": self.rmse, "explained": self.explained}
+        score = {"rmse": self.rmse, "explained": self.explained}
         if self.validation:
             score["validation_rmse"] = self.validation.rmse
             score["validation_explained"] = self.validation.explained
         tables = {
-            "fit": {k: v if isinstance(v, str) else rounded(v) for k, v in score.items()},
+            "fit": {"model": self.model} | {name: rounded(each) for name, each in score.items()},
             "uncertainty": {name: rounded(error, 2) for name, error in self.uncertainty.items()},
         }
         # The library gives each item of a list its own line, which suits no polynomial.

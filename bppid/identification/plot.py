@@ -20,11 +20,12 @@ from bppid.results.plots.figure import (
     stacked_panels,
 )
 from bppid.results.plots.scales import thin
-from bppid.results.plots.styles import LOOKS
+from bppid.results.plots.styles import LOOKS, Style
 from bppid.results.text import with_unit
 
 HEIGHTS = (2.3, 0.9, 0.9)
 HEADER = 0.8
+DOTS: Style = {"linestyle": "none", "marker": ".", "markeredgewidth": 0, "color": FAINT}
 
 
 def draw(fit: Fit, recording: Recording, title: str, subtitle: str) -> Plot:
@@ -35,8 +36,7 @@ def draw(fit: Fit, recording: Recording, title: str, subtitle: str) -> Plot:
         line = fitted(text, size, PANEL_WIDTH)
         figure.text(LEFT / WIDTH, 1 - down / height, line, **plain(size))
 
-    dots = {"linestyle": "none", "marker": ".", "markeredgewidth": 0, "color": FAINT}
-    dots["markersize"] = 6 if len(data.t) < 150 else 3
+    dots = DOTS | {"markersize": 6 if len(data.t) < 150 else 3}
     # Between rows far apart, a line would show a course that the model does not take.
     times, modelled = thin(data.t, data.y - fit.residual)
     gaps = 1 + np.flatnonzero(np.diff(times) > max(20 * data.dt, data.span / 50))

@@ -12,7 +12,8 @@ from bppid.identification.models import AT_REST, STARTS, Model, Start
 from bppid.identification.scan import Guess, guesses
 
 WORKING_ROWS = 6000
-ROWS_PER_RESPONSE = 60  # kept when a long log is averaged
+POLISHING_ROWS = 100_000
+ROWS_PER_DETAIL = 6  # kept in the shorter of dead time and lag, when a long log is averaged
 EVIDENCE = 10.0  # the chi-squared that each further parameter must earn
 NEGLIGIBLE = 0.002  # a difference between models, as a share of the output's standard deviation
 
@@ -25,6 +26,8 @@ def best_fit(data: Experiment, models: list[Model], starts: Sequence[Start]) -> 
     fit = _search(data, found, starts)
     if (later := without_unknown_past(fit)) is data:
         return fit
+    if len(later.t) > max(0.99 * len(data.t), POLISHING_ROWS):  # Too few to have swayed the choice.
+        return Fit(later, fit.model, Start(moving=True), fit.theta).polished(3)
     for model in models:
         found[model] += _grown(fit, model) + [fit.theta[: 1 + model.lags]] * (
             model.lags < fit.model.lags
@@ -38,7 +41,7 @@ def without_unknown_past(fit: Fit) -> Experiment:
     unknown = min(2 * fit.theta[0] + data.dt, data.span / 3)
     later = data.after(data.start + unknown)
     early, late = np.split(fit.residual, [len(data.t) - len(later.t)])
-    if fit.start == AT_REST or not 0 < len(early) < len(late):
+    if fit.start == AT_REST or not 0 < len(early) < len(late) or not later.y.var():
         return data
     was_busy = fit.start.moving and np.searchsorted(data.u.times, data.start + unknown) > 3
     return later if was_busy or np.mean(early**2) > 1.3 * np.mean(late**2) else data
@@ -59,9 +62,10 @@ def _search(data: Experiment, found: dict[Model, list[Guess]], starts: Sequence[
     chosen = _across_samples(simplest(fits))
     if working is data:
         return chosen
-    if tried is not starts:
-        chosen = simplest([Fit(data, chosen.model, start, chosen.theta) for start in starts])
-    return _slid(Fit(data, chosen.model, chosen.start, chosen.theta)).polished(8)
+    some = data.thinned(POLISHING_ROWS)
+    start = chosen.start if tried is starts else starts[-1]
+    theta = _slid(Fit(some, chosen.model, start, chosen.theta)).polished(8).theta
+    return simplest([Fit(data, chosen.model, start, theta) for start in starts]).polished(3)
 
 
 def simplest(fits: list[Fit]) -> Fit:
@@ -70,7 +74,7 @@ def simplest(fits: list[Fit]) -> Fit:
     return next(fit for fit in ranked if not any(_beats(other, fit) for other in ranked))
 
 
-def evidence(fit: Fit, rival_squares: float) -> float:
+def _evidence(fit: Fit, rival_squares: float) -> float:
     """Return twice the log likelihood ratio of a fit over a rival, per independent samples."""
     tiny = 1e-20 * fit.data.y.var() * len(fit.data.y) + 1e-300
     return fit.independent_samples * math.log((rival_squares + tiny) / (fit.squares + tiny))
@@ -88,15 +92,14 @@ def _beats(richer: Fit, simpler: Fit) -> bool:
     is_fine = simpler.model.integrates or simpler.model == richer.model
     negligible = NEGLIGIBLE / 20 if is_fine else NEGLIGIBLE
     matters = simpler.squares - richer.squares > negligible**2 * y.var() * len(y)
-    return extra > 0 and matters and evidence(richer, simpler.squares) > EVIDENCE * extra
+    return extra > 0 and matters and _evidence(richer, simpler.squares) > EVIDENCE * extra
 
 
 def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experiment:
     """Return a long log averaged as far as the plant's speed allows, and then cut short."""
     if len(data.t) <= WORKING_ROWS:
         return data
-    stride = len(data.t) // WORKING_ROWS + 1
-    some = Experiment(data.u, data.t[::stride], data.y[::stride])
+    some = data.thinned(WORKING_ROWS)
     trials = (
         Fit(some, model, Start(moving=True), guess)
         for model in found
@@ -105,7 +108,7 @@ def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experime
     best = min(trials, key=_misfit)
     # Neither a long dead time nor a slow lag shows how fine the detail is, but the shorter does.
     times = np.maximum(best.theta[:2], best.theta[:2].sum() / 10)
-    size = max(times.min() / (ROWS_PER_RESPONSE / 10 * data.dt), 1)
+    size = max(times.min() / (ROWS_PER_DETAIL * data.dt), 1)
     length = max(size * WORKING_ROWS * data.dt, 20 * best.theta[:2].sum())
     part = data if length > data.span / 2 else data.busiest(length)
     if part.start > data.start and best.theta[0] < part.span / 4:

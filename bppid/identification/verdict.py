@@ -7,11 +7,11 @@ import numpy as np
 from bppid.errors import InputError
 from bppid.identification.estimates import Estimate, Score, numerator, response_time
 from bppid.identification.fit import Fit, regress
-from bppid.identification.search import evidence
 
 LEAST_EXPLAINED = 0.5
 GOOD_EXPLAINED = 0.9
-LEAST_EVIDENCE = 18.0  # chi-squared: a search over all delays finds some by chance
+CLEAR = 0.03  # a fit that leaves this share of what a trend leaves is no chance
+LEAST_EVIDENCE = 30.0  # chi-squared: a search over all delays finds some by chance
 VAGUE = 0.2  # a standard error, as a share of the gain
 
 _REMEDY = (
@@ -29,16 +29,29 @@ def check_support(fit: Fit, forced: bool) -> None:
             f"The best fit explains only {max(explained, 0):.0%} of the output's variance, and a "
             f"model needs {LEAST_EXPLAINED:.0%}. No plant was written.\n{_REMEDY}{other}"
         )
-    rivals = fit.terms(fit.theta)[len(numerator(fit)) :]
-    if len(fit.data.u.times) > 1:  # An integrator stepped before the log does nothing but drift.
-        rivals = np.vstack([rivals, fit.data.t])
-    left = regress(rivals, fit.data.y)[1]
-    by_chance = evidence(fit, left @ left) < LEAST_EVIDENCE and fit.squares > 0.05 * (left @ left)
-    if by_chance or not fit.weights[0]:
+    if not fit.weights[0] or _may_be_chance(fit):
         raise InputError(
             "The fit explains little more than a drift would, with no input at all, so it may be "
             f"chance. No plant was written.\n{_REMEDY}"
         )
+
+
+def _may_be_chance(fit: Fit) -> bool:
+    """Return whether a trend, or a random wander, accounts for the output about as well."""
+    terms, y, residual = fit.terms(fit.theta), fit.data.y, fit.residual
+    if len(fit.data.u.times) > 1:  # An integrator stepped before the log does nothing but drift.
+        terms = np.vstack([terms, fit.data.t])
+    driven = len(numerator(fit))
+    if fit.squares <= CLEAR * _left(terms[driven:], y):
+        return False
+    # A wander is smooth, and mimics a step response. Its changes are white, and do not.
+    memory = residual[1:] @ residual[:-1] / fit.squares
+    terms, y = (x[..., 1:] - memory * x[..., :-1] for x in (terms, y))
+    return _left(terms[driven:], y) <= _left(terms, y) * np.exp(LEAST_EVIDENCE / len(y))
+
+
+def _left(terms: np.ndarray, y: np.ndarray) -> float:
+    return float(np.sum(regress(terms, y)[1] ** 2))
 
 
 def cautions(fit: Fit, found: dict[str, Estimate], validation: Fit | None) -> Iterator[str]:

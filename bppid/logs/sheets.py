@@ -139,7 +139,7 @@ def _delimiter(lines: list[str]) -> str:
         lines
     ):
         return " "
-    packed = re.sub(r"[^\S\t\n]", "", sample)
+    packed = re.sub(r"[^\S\t\n]|\x00", "", sample)
     dialect = clevercsv.Detector().detect(packed, delimiters=[*",;\t|\N{FULLWIDTH COMMA}"])
     if dialect is None:
         raise InputError(

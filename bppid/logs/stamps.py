@@ -13,8 +13,9 @@ CLOCK = re.compile(r"\s*\d+:\d\d(:\d\d)?([.,:]\d+)?\s*([AaPp][Mm])?\s*")
 DATE = re.compile(r"\s*\d{1,4}[-/.年]\w{1,9}[-/.月]\d{1,4}日?\s*")
 
 _DATE_AND_CLOCK = r"^(.*?)[\sT_,-]*((?:[上下]午 ?)?(?<!\d)\d+:\d\d.*)?$"
+_FRACTION = re.compile(r"(?<=\d:\d\d:\d\d)[.,:](\d+)")
 _YEAR_LAST = re.compile(r"(.*) (\d+:\d\d\S*) (\d{4})")
-_ORDERS = ({}, {"dayfirst": True}, {"yearfirst": True})
+_ORDERS: tuple[dict[str, bool], ...] = ({}, {"dayfirst": True}, {"yearfirst": True})
 
 
 def are_stamps(cells: pd.Series) -> bool:
@@ -46,9 +47,17 @@ def to_seconds(cells: pd.Series, time_format: str | None, notes: list[str]) -> n
         return _minutes_and_seconds(text)
     if share(text, re.compile(r"(\d+ days?,? )?\d+:\d\d:\d\d([.,]\d+)?")) > 0.5:
         return _unwrapped(_durations(text), DAY)
+    # Less their fractions of a second, many stamps are alike, and need reading only once.
+    split = [_FRACTION.split(cell[:80], maxsplit=1) for cell in text.tolist()]
+    fractions = np.array([float(f".{parts[1]}") if parts[1:] else 0.0 for parts in split])
+    codes, distinct = pd.factorize(np.array(["".join(parts[::2]) for parts in split], object))
+    return _whole_seconds(pd.Series(distinct), notes)[codes] + fractions
+
+
+def _whole_seconds(text: pd.Series, notes: list[str]) -> np.ndarray:
     if share(text, _YEAR_LAST) > 0.5:
-        text = text.str[:80].str.replace(_YEAR_LAST, r"\1 \3 \2", regex=True)
-    parts = text.str[:80].str.extract(_DATE_AND_CLOCK).fillna("")
+        text = text.str.replace(_YEAR_LAST, r"\1 \3 \2", regex=True)
+    parts = text.str.extract(_DATE_AND_CLOCK).fillna("")
     clock = _time_of_day(parts[1])
     if (parts[0] == "").mean() > 0.5:
         return _unwrapped(np.where(parts[1] == "", np.nan, clock), DAY)
@@ -108,13 +117,14 @@ def _time_of_day(clocks: pd.Series) -> np.ndarray:
     """Return seconds since midnight. A date with no time stands for midnight."""
     codes, distinct = pd.factorize(clocks)
     text = pd.Series(distinct, dtype=object).replace("", "00:00")
-    for spelling, usual in (
-        (r"^(\d+:\d\d:\d\d)[,:](\d+)", r"\1.\2"),
-        (r"^上午 ?(.*)", r"\1 AM"),
-        (r"^下午 ?(.*)", r"\1 PM"),
-    ):
-        text = text.str.replace(spelling, usual, regex=True)
-    since = _parse("2000-01-02 " + text, "mixed") - pd.Timestamp("2000-01-02", tz="UTC")
+    for half, mark in (("上午", "AM"), ("下午", "PM")):
+        text = text.str.replace(f"^{half} ?(.*)", rf"\1 {mark}", regex=True)
+    text = "2000-01-02 " + text
+    # Without a format, pandas reads a 12-hour clock ten times more slowly.
+    moments = _parse(text, "%Y-%m-%d %I:%M:%S %p")
+    rest = moments.isna()
+    moments = pd.concat([moments[~rest], _parse(text[rest], "mixed")]).sort_index()
+    since = moments - pd.Timestamp("2000-01-02", tz="UTC")
     return since.dt.total_seconds().to_numpy(float, na_value=np.nan)[codes]
 
 
