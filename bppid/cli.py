@@ -6,11 +6,11 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from bppid.commands.benchmark import benchmark
 from bppid.commands.identify import identify
 from bppid.commands.network import network_app
 from bppid.commands.tune import propose, tune
@@ -98,6 +98,7 @@ def run(
 
     from bppid import progress
     from bppid.display import showing_progress
+    from bppid.outputs import check_writable
     from bppid.scenario.files import load_scenario
     from bppid.schema import located
 
@@ -106,7 +107,7 @@ def run(
     if seed is not None:
         with located("--seed"):
             scenario = scenario.replace(seed=seed)
-    _check_writable(folder)
+    check_writable(folder)
 
     with showing_progress(Console(stderr=True)):
         progress.report("Starting")
@@ -122,6 +123,7 @@ def run(
     print(f"\nPlot:   {folder / 'response.png'}\nReport: {folder / 'report.html'}")
 
 
+app.command()(benchmark)
 app.command()(identify)
 app.command()(tune)
 app.command()(propose)
@@ -165,17 +167,3 @@ def new(
         raise InputError(f"{file}: already exists, and is left as it is.\nGive another file name.")
     write_file(file, template(plant, file.parent).encode())
     print(f"Wrote {file}. Edit it, or run it as it is:\n\n    bppid run {shlex.quote(str(file))}")
-
-
-def _check_writable(folder: Path) -> None:
-    """Refuse an unusable output folder before the long work, leaving nothing behind."""
-    target = Path(os.path.abspath(folder))
-    existing = next(path for path in (target, *target.parents) if os.path.lexists(path))
-    try:
-        with TemporaryDirectory(prefix=".bppid-", dir=existing) as trial:
-            Path(trial, target.relative_to(existing)).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write the output here ({error.strerror}).\n"
-            "Give --out a folder that you can write to."
-        ) from None

@@ -57,6 +57,20 @@ def write_file(path: str | Path, data: Content, *, inputs: Iterable[Path] = ()) 
     return write_all(path.parent, {path.name: data}, inputs=inputs)[0]
 
 
+def check_writable(folder: Path) -> None:
+    """Refuse an unusable output folder before the long work, leaving nothing behind."""
+    target = Path(os.path.abspath(folder))
+    existing = next(path for path in (target, *target.parents) if os.path.lexists(path))
+    try:
+        with TemporaryDirectory(prefix=".bppid-", dir=existing) as trial:
+            Path(trial, target.relative_to(existing)).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write the output here ({error.strerror}).\n"
+            "Give --out a folder that you can write to."
+        ) from None
+
+
 def _check_targets(folder: Path, targets: list[Path], inputs: list[Path]) -> None:
     if any("\0" in str(target) for target in targets):
         raise InputError(f"{str(folder)!r}: a path cannot hold a null character. Remove it.")

@@ -18,8 +18,10 @@ from bppid.benchmark.protocol import (
 )
 from bppid.model.dynamics import Linear
 from bppid.model.plant import Plant
+from bppid.model.realisation import from_polynomials
 from bppid.rig import Conditions
-from bppid.tuning.brief import Brief
+from bppid.tuning.brief import Brief, retold
+from bppid.tuning.process import NoRule, Process
 
 Random = np.random.Generator
 Case = Callable[[Brief, Conditions, Random], Conditions]
@@ -106,7 +108,7 @@ def _changing(share: np.ndarray, brief: Brief, run: Conditions, random: Random) 
     return with_change(run, Change.at(brief, random.uniform(-1, 1, 3)), share)
 
 
-CASES: dict[str, Case] = {
+_CASES: dict[str, Case] = {
     "missing lag": _missing_lag,
     "gain 30% high": partial(_wrong, Change(gain=1.3)),
     "gain 30% low": partial(_wrong, Change(gain=0.7)),
@@ -131,3 +133,27 @@ CASES: dict[str, Case] = {
     "slow drift": partial(_changing, _K / SAMPLES),
     "change twice as far": partial(_changing, 2.0 * (_K >= CHANGE_AT)),
 }
+
+
+def cases_for(brief: Brief) -> dict[str, Case]:
+    """Return the cases that can be set up on this plant."""
+    plant, barred = brief.plant, []
+    if plant.discrete or not isinstance(plant.dynamics, Linear):
+        barred += [_missing_lag]
+    if not np.isfinite(plant.u_limits).all():
+        barred += [_long_saturation, _out_of_reach]
+    return {name: case for name, case in _CASES.items() if case not in barred}
+
+
+def lower_order(brief: Brief) -> Brief | None:
+    """Return the brief with its plant cut down to one lag, or an integrator, and a delay."""
+    plant = brief.plant
+    if plant.discrete or not isinstance(plant.dynamics, Linear) or len(plant.dynamics.b) < 2:
+        return None
+    try:
+        fit = Process.of(brief).step_fit()
+    except NoRule:
+        return None
+    model = from_polynomials([1.0], [fit.inertia, 1 / fit.gain])
+    settings = plant.settings | {"delay": max(fit.delay - brief.dt / 2, 0.0)}
+    return retold(brief, plant=Plant(model, u0=plant.u0, **settings))

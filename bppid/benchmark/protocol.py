@@ -53,6 +53,18 @@ def ordinary_run(brief: Brief, random: np.random.Generator, phases: int = PHASES
     return Conditions(brief.plant, signals, brief.noise, seed=int(random.integers(2**52)))
 
 
+def after_a_wait(conditions: Conditions, samples: int) -> Conditions:
+    """Return the run, preceded by this many samples in which there is only noise."""
+    plant, signals = conditions.plant, conditions.signals
+    idle = {"setpoint": plant.y0, "load": 0, "disturbance": 0, "gain": 1, "speed": 1, "delay": 1}
+    longer = {
+        name: np.pad(getattr(signals, name), (samples, 0), constant_values=level)
+        for name, level in (idle | {"u": plant.u0}).items()
+    }
+    time = np.arange(samples + len(signals.time)) * signals.time[1]
+    return with_signals(conditions, time=time, **longer)
+
+
 def with_signals(conditions: Conditions, **signals: np.ndarray) -> Conditions:
     return conditions._replace(signals=conditions.signals._replace(**signals))
 

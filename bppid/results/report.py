@@ -30,6 +30,11 @@ _environment.filters.update(number=number, quantity=quantity, with_unit=with_uni
 _environment.tests.update(infinite=math.isinf)
 
 
+def render(template: str, **values: Any) -> str:
+    """Return the page that a template makes of these values. Text is escaped."""
+    return _environment.get_template(template).render(**values)
+
+
 def report_html(
     record: Record,
     metrics: pd.DataFrame,
@@ -41,7 +46,8 @@ def report_html(
     best = record.ranked()[0]
     learners = [o for o in record.outcomes if o.kind not in (*FIXED_KINDS, "manual")]
     has_twin = any(outcome.twin for outcome in record.outcomes)
-    return _environment.get_template("report.html").render(
+    return render(
+        "report.html",
         record=record,
         verdict=verdict(record),
         response=response,

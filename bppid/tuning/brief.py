@@ -123,6 +123,12 @@ def make_brief(
     )
 
 
+def retold(brief: Brief, **changes: Any) -> Brief:
+    """Return the brief with other values for some of `make_brief`'s arguments."""
+    told = ("plant", "dt", "setpoints", "loads", "noise", "effort_weight", "seed")
+    return make_brief(**{name: getattr(brief, name) for name in told} | changes)
+
+
 def factors_of(linear: Linear, plant: Plant, dt: float) -> Factors:
     """Return the factors of one of a plant's linearisations, in the plant's time base."""
     return Factors.of(linear, dt / plant.steps_per_sample(dt) if plant.discrete else 0.0)

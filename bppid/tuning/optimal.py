@@ -51,7 +51,8 @@ def optimal_pid(
     optimum = _within_ms_limit(brief, pi, ms_limit)
     if overshoot_limit is None:
         return optimum
-    search = Search(expected_cost(brief, optimum.phase), brief, optimum.ms_limit)
+    loops = Loops(brief.plant, brief.points, brief.dt)
+    search = Search(expected_cost(brief, optimum.phase), loops, optimum.ms_limit)
     search.cap_overshoot(StepTest(brief, optimum.phase), overshoot_limit)
     best = optimum.tuning
     calmer = [best._replace(ki=best.ki / by, b=b) for by in (1.5, 4, 16) for b in (0.0, 0.6)]
@@ -67,15 +68,16 @@ def optimal_pid(
 @lru_cache(maxsize=8)
 def _within_ms_limit(brief: Brief, pi: bool, ms_limit: float | None) -> Optimum:
     progress.report("Optimising the fixed PID")
-    trials, ms_limit = feasible_trials(Loops(brief.plant, brief.points, brief.dt), brief, pi, ms_limit)
+    loops = Loops(brief.plant, brief.points, brief.dt)
+    trials, ms_limit = feasible_trials(loops, brief, pi, ms_limit)
     phase = first_phase(brief)
     while True:
-        search = Search(expected_cost(brief, phase), brief, ms_limit)
+        search = Search(expected_cost(brief, phase), loops, ms_limit)
         tuning = search.best_near(trials[:_SCREENED])
         if phase >= LONGEST_PHASE or search.cost.settles(tuning):
             break
         # A loop that is slow only to spare the actuator from noise needs no longer phase.
-        tight = Search(expected_cost(replace(brief, noise=0.0), phase), brief, ms_limit)
+        tight = Search(expected_cost(replace(brief, noise=0.0), phase), loops, ms_limit)
         if brief.noise and tight.cost.settles(tight.polished(tuning)):
             break
         phase, trials = 2 * phase, [tuning, *trials[: _SCREENED // 2]]
@@ -98,9 +100,8 @@ def expected_cost(brief: Brief, phase: int) -> MeanCost:
 class Search:
     """Minimises a cost over the five parameters, subject to limits."""
 
-    def __init__(self, cost: MeanCost, brief: Brief, ms_limit: float) -> None:
-        self.cost, self._ms_limit, self._dt = cost, ms_limit, brief.dt
-        self._loops = Loops(brief.plant, brief.points, brief.dt)
+    def __init__(self, cost: MeanCost, loops: Loops, ms_limit: float) -> None:
+        self.cost, self._loops, self._ms_limit = cost, loops, ms_limit
         self._step_test: StepTest | None = None
         self._overshoot_limit = math.inf
 
@@ -113,15 +114,19 @@ class Search:
     def best_near(self, trials: list[Tuning]) -> Tuning:
         """Return the best of the local optima near the most promising of these tunings."""
         ranked = sorted(trials, key=lambda t: (self._spare(t) < 0, self.cost(t, batches=1)))
-        best = min(map(self.polished, ranked[:_POLISHED]), key=self._score)
+        best = min(map(self.polished, ranked[:_POLISHED]), key=self.score)
         # A search in logarithms that lets Kd fade never finds its way back.
-        times = [self._dt + share * abs(best.kp / best.ki) for share in (0.15, 0.5)] if best.kd else []
+        times = (
+            [self._loops.dt + share * abs(best.kp / best.ki) for share in (0.15, 0.5)]
+            if best.kd
+            else []
+        )
         revived = [best._replace(kp=0.9 * best.kp, kd=0.5 * best.kp * tf, tf=tf) for tf in times]
-        return min([best, *map(self.polished, revived)], key=self._score)
+        return min([best, *map(self.polished, revived)], key=self.score)
 
     def polished(self, tuning: Tuning) -> Tuning:
         """Return the best allowed tuning on the way to the local optimum near this one."""
-        best, least = tuning, self._score(tuning)
+        best, least = tuning, self.score(tuning)
 
         def objective(move: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal best, least
@@ -151,7 +156,8 @@ class Search:
                 stride /= 5
         return best
 
-    def _score(self, tuning: Tuning) -> float:
+    def score(self, tuning: Tuning) -> float:
+        """Return the cost, or infinity if the tuning breaks a limit."""
         return self.cost(tuning) if self.allows(tuning) else math.inf
 
     def _spare(self, tuning: Tuning) -> float:

@@ -1,0 +1,65 @@
+"""The plants that are benchmarked, and what controllers are told of each."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from bppid.benchmark.batch_plants import batch_plants
+from bppid.library import shipped
+from bppid.model.dynamics import Nonlinear
+from bppid.model.files import load_plant
+from bppid.tuning.brief import LOAD_REACH, NOISE, SETPOINT_REACH, U_REACH, Brief, make_brief, retold
+
+NONLINEAR, OWN = "nonlinear", "own"
+
+
+class Subject(NamedTuple):
+    """A plant of the batch, by its number there, or of the library or the user, by its file.
+
+    Every third plant of the batch is held out: no default was chosen by looking at one.
+    """
+
+    name: str
+    family: str
+    source: int | str
+    typical: bool = False  # the one of its family that the slower suites use
+
+    @property
+    def held_out(self) -> bool:
+        return isinstance(self.source, int) and self.source % 3 == 2
+
+    def brief(self, setpoint_moves: bool = True) -> Brief:
+        if isinstance(self.source, str):
+            usual = make_brief(load_plant(self.source))
+        else:
+            plant = batch_plants()[self.source]
+            unit = plant.step_gain
+            usual = make_brief(
+                plant.plant((-U_REACH, U_REACH)),
+                setpoints=(-SETPOINT_REACH * unit, SETPOINT_REACH * unit),
+                loads=(-LOAD_REACH, LOAD_REACH),
+                noise=NOISE * unit,
+                effort_weight=plant.dt * unit,
+            )
+        return usual if setpoint_moves else retold(usual, setpoints=(usual.plant.y0,) * 2)
+
+
+@cache
+def batch_subjects() -> tuple[Subject, ...]:
+    plants, subjects = batch_plants(), []
+    for number, plant in enumerate(plants):
+        kin = [n for n, other in enumerate(plants) if other.family == plant.family]
+        name = f"{plant.family} {plant.label}"
+        subjects.append(Subject(name, plant.family, number, number == kin[len(kin) // 2]))
+    return tuple(subjects)
+
+
+@cache
+def nonlinear_subjects() -> tuple[Subject, ...]:
+    names = [n for n in sorted(shipped("plants")) if isinstance(load_plant(n).dynamics, Nonlinear)]
+    return tuple(Subject(name, NONLINEAR, name, i % 6 == 1) for i, name in enumerate(names))
+
+
+def own_subject(name_or_path: str) -> Subject:
+    load_plant(name_or_path)
+    return Subject(Path(name_or_path).stem, OWN, name_or_path, typical=True)

@@ -1,0 +1,56 @@
+"""`bppid benchmark`: bp against the best fixed PIDs, over many plants."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bppid.commands.options import option
+
+Names = list[str] | None
+
+
+def benchmark(
+    out: Annotated[Path, option("DIR", "Where to write.")] = Path("out", "benchmark"),
+    suite: Annotated[
+        Names,
+        option(
+            "NAME",
+            "steady, nonlinear, drift, loads, quiet, cold-start, harm, endurance or seeds. "
+            "May be repeated.",
+        ),
+    ] = None,
+    family: Annotated[Names, option("NAME", "P1 to P9, or nonlinear. May be repeated.")] = None,
+    plant: Annotated[
+        Names, option("FILE", "Your own plant, or a shipped one. May be repeated.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="One plant of each family, and three runs.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes; by default, one a core.")
+    ] = None,
+) -> None:
+    """Compare bp with the best fixed PIDs over many plants, against its targets."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from bppid import progress
+    from bppid.display import showing_progress
+    from bppid.outputs import check_writable
+
+    check_writable(out)
+    with showing_progress(Console(stderr=True)):
+        progress.report("Starting")
+        from bppid.benchmark.report import save_benchmark, verdict
+        from bppid.benchmark.running import plan, run_jobs
+
+        jobs = plan(suite or (), family or (), plant or (), quick)
+        targets = save_benchmark(run_jobs(jobs, workers), out)
+    table = Table("suite", "plants", "mean", "target", "worst run", "limit", "runs over", box=None)
+    for row in targets.itertuples():
+        mean, worst = f"{row.ratio:.3f} x {row.baseline}", f"{row.worst:.2f} x {row.guard}"
+        cells = row.plants, mean, row.target, worst, row.worst_limit, f"{row.runs_over}/{row.runs}"
+        table.add_row(row.suite, *map(str, cells))
+    Console().print(table)
+    print(f"\n{verdict(targets)}\nReport: {out / 'report.html'}")
