@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bppid.learning.curriculum import GAIN_CHANGE, PACE_CHANGE
 from bppid.rig import Conditions
 from bppid.scenario.signals import Signals
 from bppid.tuning.brief import Brief
 
 PHASE, PHASES, PHASES_BEFORE_CHANGE = 150, 24, 4
 SAMPLES, CHANGE_AT = PHASE * PHASES, PHASE * PHASES_BEFORE_CHANGE
-GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5
 
 
 class Change(NamedTuple):
@@ -72,7 +72,7 @@ def with_signals(conditions: Conditions, **signals: np.ndarray) -> Conditions:
 def with_change(
     conditions: Conditions, change: Change, share: np.ndarray | None = None
 ) -> Conditions:
-    """Return the run with this share of the change at each sample; by default, all after 4 phases."""
+    """Return the run with this share of the change at each sample, or all after 4 phases."""
     if share is None:
         share = np.arange(len(conditions.signals.time)) >= CHANGE_AT
     return with_signals(conditions, **{key: by**share for key, by in change._asdict().items()})

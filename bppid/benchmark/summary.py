@@ -45,7 +45,7 @@ def _bp(runs: pd.DataFrame, against: str = "baseline") -> pd.DataFrame:
 
 
 def targets_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each suite. Its interval is over plants; over runs, if there is one plant."""
+    """Return a row for each suite. Its interval is over plants, or over one plant's runs."""
     guarded, rows = _bp(runs, "guard"), []
     for name, ratios in _bp(runs).groupby("suite", sort=False):
         suite, costs = SUITES[name], guarded.loc[guarded["suite"] == name, "cost"]

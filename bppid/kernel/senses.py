@@ -20,17 +20,16 @@ class Signal(IntEnum):
     GAIN = 1  # the twin's gain, speed and delay, as logarithms of their change
     SPEED = 2
     DELAY = 3
-    NOISE = 4
-    LEVEL = 5  # y, r and u, each from -1 to 1 over its range
-    TARGET = 6
-    EFFORT = 7
-    ERROR = 8
-    SLOPE = 9
-    JUMP = 10  # r(k) - r(k-1)
-    SETPOINT_MOVE = 11  # r less its running mean; these four repeat for each memory
-    INPUT_MOVE = 12  # u(k-1) less its running mean, times the twin's gain
-    MEAN_ERROR = 13
-    UNREST = 14  # the running mean of |e|
+    LEVEL = 4  # y, r and u, each from -1 to 1 over its range
+    TARGET = 5
+    EFFORT = 6
+    ERROR = 7
+    SLOPE = 8
+    JUMP = 9  # r(k) - r(k-1)
+    SETPOINT_MOVE = 10  # r less its running mean; these four repeat for each memory
+    INPUT_MOVE = 11  # u(k-1) less its running mean, times the twin's gain
+    MEAN_ERROR = 12
+    UNREST = 13  # the running mean of |e|
 
 
 PER_MEMORY = 4

@@ -5,30 +5,26 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from knobs import knob
 
 from bppid.gains import Tuning
 from bppid.kernel.network import Activation, Layers
 from bppid.kernel.neural import NeuralPid
 from bppid.kernel.pid import Gains
-from bppid.kernel.senses import PER_MEMORY, SIZE, Senses, Signal
+from bppid.kernel.senses import Senses, Signal
 from bppid.kernel.state import Zeros
+from bppid.learning.inputs import MEMORIES, SIGNALS
 from bppid.learning.options import Options
-from bppid.model.dynamics import Linear
 from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
 from bppid.tuning.settings import layer_sizes
 
-MEMORIES = knob("memories", (1.0, 4.0))  # time constants of the running means, in horizons
-SIGNALS = Signal.SETPOINT_MOVE + PER_MEMORY * len(MEMORIES)
-
-
+# How Kp, Ki and Kd usually vary, as powers of e and of the changes in gain, speed and delay.
 USUAL_POWERS = np.array([[0, -1, -0.5, -0.5], [0, -1, 0, -1], [0, -1, -1, 0]])
 _EXTRAS = USUAL_POWERS.size + 2  # parameters after the weights
 
 
 class Belief(NamedTuple):
-    """The plant as the twin has it: factors on the model's gain and speed, and the delay in samples."""
+    """The twin's plant: factors on the model's gain and speed, and the delay in samples."""
 
     gain: Any
     speed: Any
@@ -109,7 +105,9 @@ class Blueprint:
         weights, powers, b, _ = Parameters.of(parameters)
         layers, first = list(pairwise(self.sizes)), 0
         for fan_in, fan_out in layers[:-1]:
-            weights[first : first + fan_in * fan_out] = random.normal(0, fan_in**-0.5, fan_in * fan_out)
+            weights[first : first + fan_in * fan_out] = random.normal(
+                0, fan_in**-0.5, fan_in * fan_out
+            )
             first += fan_in * fan_out
         hidden_units = sum(self.sizes[1:-1])
         weights[-hidden_units - 3 : -3] = random.normal(0, 0.5, hidden_units)  # their biases
@@ -137,7 +135,9 @@ class Blueprint:
             width,
             actuator=actuator(brief.plant, brief.dt, width),
             senses=senses,
-            layers=Layers.sized(width, self.sizes, Activation[self.options.activation.upper()], rows),
+            layers=Layers.sized(
+                width, self.sizes, Activation[self.options.activation.upper()], rows
+            ),
             weights=weights,
             least=least,
             most=most,
@@ -148,51 +148,24 @@ class Blueprint:
     def adopt(self, law: NeuralPid, parameters: np.ndarray, belief: Belief) -> None:
         """Set the law's starting gains, memories and context for a belief, or one a lane."""
         trained, senses = Parameters.of(parameters), law.senses
-        lag = self.lag
         senses.gain = belief.gain
         senses.context[Signal.GAIN] = np.log(belief.gain)
         senses.context[Signal.SPEED] = np.log(belief.speed)
-        senses.context[Signal.DELAY] = np.log((lag + belief.delay) / self.horizon)
-        senses.rates = 1 / (
-            1 + np.multiply.outer(MEMORIES, lag / belief.speed + belief.delay + 0 * senses.gain)
-        )
+        senses.context[Signal.DELAY] = np.log((self.lag + belief.delay) / self.horizon)
+        horizon = self.lag / belief.speed + belief.delay
+        senses.rates = 1 / (1 + np.array(MEMORIES)[:, None] * horizon)
         kp, ki, kd = np.exp(trained.powers @ changes(law)) * np.array(self.start[:3])[:, None]
         law.base = Gains(kp, ki, kd, trained.b, self.start.tf * np.exp(trained.log_tf))
 
 
 def changes(law: NeuralPid) -> np.ndarray:
-    """Return the logarithms of the believed changes in gain, speed and delay, by lane."""
+    """Return 1 and the logarithms of the believed changes in gain, speed and delay, by lane."""
     return law.senses.context[Signal.ONE : Signal.DELAY + 1]
 
 
 def gradients(law: NeuralPid) -> np.ndarray:
-    """Return what backpropagation left in the law, as a row for each parameter and a column a lane."""
+    """Return what backpropagation left in the law: a row for each parameter, a column a lane."""
     d_base = Gains(*law.d_base)
     d_powers = law.d_base[:3, None] * changes(law)
     d_log_tf = d_base.tf * Gains(*law.base).tf
-    return np.vstack([law.d_weights, d_powers.reshape(12, -1), d_base.b, d_log_tf])
-
-
-def input_table(brief: Brief) -> tuple[tuple[int, int], ...]:
-    """Return the network's inputs for this plant, each as a pair of signals."""
-    s = Signal
-    names = dict(
-        e=s.ERROR,
-        s=s.SLOPE,
-        j=s.JUMP,
-        o=s.ONE,
-        G=s.GAIN,
-        S=s.SPEED,
-        D=s.DELAY,
-        N=s.NOISE,
-        y=s.LEVEL,
-        r=s.TARGET,
-        u=s.EFFORT,
-    )
-    for m, letters in enumerate(["pqma", "PQMA", "xzwv"][: len(MEMORIES)]):
-        for i, letter in enumerate(letters):
-            names[letter] = s.SETPOINT_MOVE + PER_MEMORY * m + i
-    text = knob("inputs", "e s j p P q es ep eq em sq eP eQ eM sQ qp Go So Do") + knob("more", " a A")
-    if not isinstance(brief.plant.dynamics, Linear):
-        text += " " + knob("nl", "yo ro eo qo po")
-    return tuple((int(names[w[0]]), int(names[w[1]]) if len(w) > 1 else SIZE) for w in text.split())
+    return np.vstack([law.d_weights, d_powers.reshape(USUAL_POWERS.size, -1), d_base.b, d_log_tf])

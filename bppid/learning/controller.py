@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from knobs import knob
 
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.kernel import live
 from bppid.kernel.pid import Gains, Pid
+from bppid.learning.at_rest import AtRest
 from bppid.learning.blueprint import Belief, Blueprint, Parameters
 from bppid.learning.estimator import log_length
 from bppid.learning.rehearsal import Rehearsal
 from bppid.learning.supervisor import Supervisor
-from bppid.learning.trainer import AtRest
 from bppid.learning.twin import Twin
 
 if TYPE_CHECKING:
@@ -153,7 +152,7 @@ class Controller:
     @learning.setter
     def learning(self, wanted: bool) -> None:
         if wanted and not self.learning:
-            self.twin.start_afresh(self.state.samples.item())
+            self.twin.start_afresh(int(self.state.samples))
             self.samples_until_review = self.twin.interval
         elif not wanted:
             self.samples_until_review = _NEVER
@@ -197,12 +196,12 @@ class Controller:
 
     def review(self) -> None:
         """Learn from the samples since the last review. `step` calls this when it is due."""
-        now, self.samples_until_review = self.state.samples.item(), self.twin.interval
-        changed = self.supervisor.review(now) if knob("super", 1) else False
-        if knob("twin", 1) and self.twin.review(now):
+        now, self.samples_until_review = int(self.state.samples), self.twin.interval
+        changed = self.supervisor.review(now)
+        if self.twin.review(now):
             self.rehearsal.notice_change(now)
             changed = True
-        if now >= self.rehearsal.due and knob("rehearse", 1):
+        if now >= self.rehearsal.due:
             self.rehearsal.rehearse(now, self.belief)
             changed = True
         if changed:

@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from knobs import knob
 
 from bppid.kernel.episode import Course
 from bppid.kernel.lanes import WIDE
@@ -17,7 +16,11 @@ from bppid.model.dynamics import Linear
 from bppid.tuning.episodes import Episodes, Starts, expected_plan, packed, usual_spans
 
 GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either way
-_STRICTNESS = 30.0
+# The share of episodes that are varied, that are on a changed plant, and in which the gain is at
+# first far from the belief. The last teach the network to calm a loop that has begun to swing.
+VARIED, CHANGED, STALE = 0.55, 0.5, 0.2
+_DOUBT = Belief(gain=1.45, speed=1.15, delay=1.25)  # how wrong a belief may be
+_STRICTNESS = 30.0  # the weight on overshoot past a limit, beside that on any other error
 
 
 class Lessons(NamedTuple):
@@ -50,32 +53,31 @@ def draw_lessons(
     """Return episodes on the plant as it is believed to be, `home`, and on changed plants."""
     brief, dice = blueprint.brief, _Dice(random, batches)
     plan = expected_plan(brief, starts, blueprint.phase, batches, random)
-    varied = dice.chance(knob("varied", 0.6))
+    varied = dice.chance(VARIED)
     belief, truth = _plants(blueprint, home, varied, dice)
 
     spans, way = usual_spans(brief), math.copysign(1, blueprint.start.ki or blueprint.start.kp)
-    setpoint = _varied_course(
-        plan.setpoint, spans.setpoint, brief.setpoints, varied, blueprint, dice
-    )
-    load = _varied_course(plan.load, way * spans.load, brief.loads, varied, blueprint, dice)
+    setpoint = _varied_course(plan.setpoint, spans.setpoint, varied, blueprint, dice)
+    load = _varied_course(plan.load, way * spans.load, varied, blueprint, dice)
     if not isinstance(brief.plant.dynamics, Linear):
         setpoint = _kept_in_range(setpoint, blueprint, spans.setpoint)
-    disturbed = varied & dice.chance(knob("disturbed", 0.15))
+    disturbed = varied & dice.chance(0.15)
     disturbance = plan.disturbance._replace(
         first_at=blueprint.phase * dice.between(0, 3).round(1),
         first_size=disturbed * spans.setpoint * dice.factor(3) * dice.between(-0.3, 0.3),
     )
     noise = np.where(
         varied,
-        max(brief.noise, 3e-4 * spans.setpoint) * dice.factor(knob("noisef", 3.5)),
+        max(brief.noise, 3e-4 * spans.setpoint) * dice.factor(3.5),
         brief.noise,
     )
-    spiked = varied & dice.chance(knob("spiked", 0.06))
-    wandering = varied & dice.chance(knob("wander", 0.1))
+    spiked = varied & dice.chance(0.06)
+    wandering = varied & dice.chance(0.1)
+    first_move = 0 if np.ptp(brief.setpoints) else blueprint.phase
     setting = plan.setting._replace(
         **truth._asdict(),
-        early_gain=truth.gain * dice.factor(knob("earlyf", 2.0)) * knob("earlym", 1.6),
-        early_until=dice.chance(knob("stale", 0.2)) * (blueprint.phase * (np.ptp(brief.setpoints) == 0) + blueprint.horizon * dice.between(2, 6)),
+        early_gain=truth.gain * dice.factor(2.0) * 1.6,
+        early_until=dice.chance(STALE) * (first_move + blueprint.horizon * dice.between(2, 6)),
         noise=noise,
         strictness=_STRICTNESS * ~varied,
         spike=spiked * spans.setpoint * dice.factor(3) * dice.between(-0.5, 0.5),
@@ -90,7 +92,7 @@ def _plants(
 ) -> tuple[Belief, Belief]:
     """Return what is believed of each episode's plant, and what is true."""
     continuous = not blueprint.brief.plant.discrete
-    changed = dice.chance(knob("changed", 0.5))
+    changed = dice.chance(CHANGED)
     belief = Belief(
         np.where(changed, dice.factor(1.1 * GAIN_CHANGE), home.gain),
         np.where(changed, dice.factor(1.05 * PACE_CHANGE) ** continuous, home.speed),
@@ -101,13 +103,12 @@ def _plants(
     belief = belief._replace(
         delay=belief.delay + changed * dice.chance(0.2) * dice.between(0, 0.5) * lag
     )
-    doubt = np.where(varied, dice.between(0, 1) ** knob("doubt", 0.5), knob("sure", 0.2) * changed)
-    delay = belief.delay * dice.factor(knob("derr", 1.25)) ** doubt + doubt * lag * dice.between(
-        -0.1, 0.2
-    )
+    doubt = np.where(varied, dice.between(0, 1) ** 0.5, 0.2 * changed)
+    delay = belief.delay * dice.factor(_DOUBT.delay) ** doubt
+    delay += doubt * lag * dice.between(-0.1, 0.2)
     truth = Belief(
-        belief.gain * dice.factor(knob("gerr", 1.45)) ** doubt,
-        belief.speed * dice.factor(knob("serr", 1.15)) ** (doubt * continuous),
+        belief.gain * dice.factor(_DOUBT.gain) ** doubt,
+        belief.speed * dice.factor(_DOUBT.speed) ** (doubt * continuous),
         np.clip(delay if continuous else delay.round(), 0, blueprint.longest_delay),
     )
     return belief, truth
@@ -116,27 +117,27 @@ def _plants(
 def _varied_course(
     course: Course,
     span: float,
-    told: tuple[float, float],
     varied: np.ndarray,
     blueprint: Blueprint,
     dice: _Dice,
 ) -> Course:
     """Return the course, with other sizes, times and shapes in the varied episodes."""
     phase = blueprint.phase
-    size = span * dice.factor(3) * dice.chance(knob("present", 0.85))
+    size = span * dice.factor(3) * dice.chance(0.85)
     first, second = (size * (dice.between(0, 1) - dice.between(0, 1)) for _ in range(2))
     early = varied * dice.chance(0.3) * dice.between(0, phase).round()
     ramped, swinging = (
-        varied & dice.chance(knob("ramped", 0.12)),
-        varied & dice.chance(knob("swing", 0.2)),
+        varied & dice.chance(0.12),
+        varied & dice.chance(0.2),
     )
+    resonant = dice.factor(2) / (4 * blueprint.horizon)
     return course._replace(
         first_size=np.where(varied, first, course.first_size),
         second_size=np.where(varied, second, course.second_size),
         second_at=course.second_at - 2 * early,
         rate=np.where(ramped, 2 / phase * dice.factor(4), 1.0),
         swing=swinging * size * dice.between(-0.4, 0.4),
-        frequency=np.where(dice.chance(0.5), dice.factor(4) / phase, dice.factor(2) / (4 * blueprint.horizon)),
+        frequency=np.where(dice.chance(0.5), dice.factor(4) / phase, resonant),
     )
 
 

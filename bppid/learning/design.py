@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from knobs import knob
 
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.kernel.senses import PER_MEMORY, Signal
-from bppid.learning.blueprint import MEMORIES, SIGNALS, Blueprint, input_table
+from bppid.learning.blueprint import Blueprint
 from bppid.learning.curriculum import draw_lessons
+from bppid.learning.inputs import MEMORIES, SIGNALS, input_table
 from bppid.learning.options import GainBounds, Options
 from bppid.learning.trainer import Trainer
 from bppid.tuning.brief import Brief
@@ -83,12 +83,11 @@ def _scales(blueprint: Blueprint) -> tuple[float, ...]:
     usual = np.nanmedian(np.hstack(sizes), axis=1)
     span, limits = usual_spans(brief).setpoint, brief.plant.u_limits
     usual[: Signal.LEVEL] = 1.0
-    usual *= knob("scale", 1.0)
     usual[[Signal.LEVEL, Signal.TARGET]] = span / 4
     usual[Signal.EFFORT] = (limits[1] - limits[0]) / 4
-    usual[Signal.JUMP] = span * knob("jump", 0.05)
+    usual[Signal.JUMP] = span * 0.05
     for memory in range(len(MEMORIES)):
-        usual[Signal.SETPOINT_MOVE + PER_MEMORY * memory] = span * knob("pscale", 0.03)
+        usual[Signal.SETPOINT_MOVE + PER_MEMORY * memory] = span * 0.03
     scales = np.divide(1, usual, out=np.zeros(SIGNALS), where=usual > 0)
     way = math.copysign(1, blueprint.start.ki)
     scales[Signal.EFFORT] *= way

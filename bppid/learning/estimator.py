@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from knobs import knob
 from scipy.linalg import solve_discrete_are
 
 from bppid.kernel.lanes import WIDE
@@ -21,7 +20,7 @@ from bppid.tuning.sampling import sample
 MOST_STEPS = 4  # load steps that may explain one window
 MOST_GAIN_CHANGE = 10.0
 DEVIATIONS = np.array([0.6, 0.25, 0.25])  # of a likely change, along each axis of the search
-_LEAD_IN, _WINDOW, _BINS_PER_HORIZON = 2, knob("window", 10), 6
+_LEAD_IN, _WINDOW, _BINS_PER_HORIZON = 2, 10, 6
 _BANDWIDTH, _DRIFT = 0.7, 0.05
 
 
@@ -122,7 +121,7 @@ def _corrections(blueprint: Blueprint, point: OperatingPoint) -> np.ndarray:
     a = np.eye(n + 2)
     a[:n, :n], a[:n, n], a[n, n + 1] = model.phi, gamma, 1.0
     a, c = a * sizes / sizes[:, None], np.append(model.c, [model.d, 0.0]) * sizes
-    wander = np.diag([*[1e-8 * omega**2] * n, omega**2, (knob("drift", _DRIFT) * omega**2) ** 2])
+    wander = np.diag([*[1e-8 * omega**2] * n, omega**2, (_DRIFT * omega**2) ** 2])
     try:
         covariance = solve_discrete_are(a.T, c[:, None], wander, np.eye(1))
     except (np.linalg.LinAlgError, ValueError):  # the load cannot be seen from y at this point

@@ -21,7 +21,10 @@ def _places(controller: "Controller") -> Iterator[tuple[str, Any, str]]:
         "senses": (state.law.senses, "means"),
         "watch": (state.watch, "side age peak last_peak earlier_peak swings"),
         "supervisor": (controller.supervisor, "retreat calm_at"),
-        "twin": (controller.twin, "here rival fallback trials_left next_trial alert_until blind_until"),
+        "twin": (
+            controller.twin,
+            "here rival fallback trials_left next_trial alert_until blind_until",
+        ),
         "misfit": (controller.twin, "background calm dismissed"),
         "observer": (controller.twin.observer, "track followed spread"),
         "rehearsal": (controller.rehearsal, "count urgency due"),

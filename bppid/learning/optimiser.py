@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from knobs import knob
 
-_MEAN_DECAY, _SQUARE_DECAY = knob("b1", 0.9), knob("b2", 0.99)
-_STEPS_PER_TURN = knob("turn", 10)
+_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+_STEPS_PER_TURN = 10
 
 
 class _Layer:
@@ -35,7 +34,9 @@ class _Layer:
         vectors[:, self.part] = turned.reshape(len(vectors), -1)
 
     def off_axes(self, vector: np.ndarray) -> None:
-        vector[self.part] = (self.rows @ vector[self.part].reshape(self.shape) @ self.columns.T).flat
+        vector[self.part] = (
+            self.rows @ vector[self.part].reshape(self.shape) @ self.columns.T
+        ).flat
 
 
 class Optimiser:
@@ -44,7 +45,7 @@ class Optimiser:
     def __init__(self, length: int, sizes: Sequence[int]) -> None:
         self.steps, self.mean, self.square = 0, np.zeros(length), np.zeros(length)
         self.layers: list[_Layer] = []
-        for fan_in, fan_out in pairwise(sizes if knob("soap", 1) else ()):
+        for fan_in, fan_out in pairwise(sizes):
             first = self.layers[-1].part.stop if self.layers else 0
             self.layers.append(_Layer(first, fan_in, fan_out))
 

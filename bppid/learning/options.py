@@ -35,7 +35,7 @@ class Options(Table):
         0.03,
         gt=0,
         le=1,
-        description="The optimiser's step at the start of training. Online learning scales with it.",
+        description="The optimiser's first step size. Online learning scales with it.",
     )
     training_steps: int | None = Field(
         None, ge=1, le=1_000_000, description="Weight updates in pretraining."

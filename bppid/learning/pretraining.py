@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from knobs import knob
 
 from bppid import progress
 from bppid.learning.blueprint import Blueprint, Parameters
@@ -26,7 +25,7 @@ def affordable_steps(trainer: Trainer) -> int:
     evaluations = len(equations.weights) * int(equations.substeps)
     tape = evaluations * (len(equations.update.instructions) + 4 * order)
     work = 700 + len(trainer.parameters) + 1.5 * order**2 + 7 * tape
-    return knob("steps", int(np.clip(_WORK / (work * trainer.stage.samples), _FEWEST_STEPS, _MOST_STEPS)))
+    return int(np.clip(_WORK / (work * trainer.stage.samples), _FEWEST_STEPS, _MOST_STEPS))
 
 
 def pretrain(blueprint: Blueprint, parameters: np.ndarray) -> list[float]:

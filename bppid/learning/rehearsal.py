@@ -6,7 +6,6 @@ quickly when there is something new to learn, and then less often and more gentl
 """
 
 import numpy as np
-from knobs import knob
 
 from bppid.learning.blueprint import Belief, Blueprint, Parameters
 from bppid.learning.curriculum import Lessons, draw_lessons
@@ -15,9 +14,9 @@ from bppid.tuning.episodes import steady_starts
 
 _DRAWN_AT_ONCE = 8
 # Urgency is 1 for an untrained network. It sets the learning rate, and the updates per phase.
-_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = knob("uchange", 0.1), knob("ustart", 0.03), knob("uleast", 0.005)
-_MOST_UPDATES_PER_PHASE = knob("most", 12)
-_FADE = knob("ufade", 0.99)
+_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = 0.1, 0.03, 0.005
+_MOST_UPDATES_PER_PHASE = 12
+_FADE, _WARM_UP = 0.99, 10
 
 
 class Rehearsal:
@@ -50,8 +49,8 @@ class Rehearsal:
             self._drawn_for = belief, draw
         trainer.at_rest.believe(belief)
         self.count += 1
-        warmth = min(1, self.count / knob("rwarm", 10))
-        trainer.learn(self._lessons, batch, self._rates * (self.urgency * warmth * knob("rrate", 1.0)))
+        warmth = min(1, self.count / _WARM_UP)
+        trainer.learn(self._lessons, batch, self._rates * (self.urgency * warmth))
         self.due = now + self._interval()
         fade = _FADE if self.urgency > _AFTER_A_CHANGE else _FADE**10
         self.urgency = max(self.urgency * fade, _LEAST_URGENCY)

@@ -11,8 +11,9 @@ from pydantic import Field
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.kernel.senses import SIZE
-from bppid.learning.blueprint import SIGNALS, Blueprint
+from bppid.learning.blueprint import Blueprint
 from bppid.learning.controller import Controller
+from bppid.learning.inputs import SIGNALS
 from bppid.learning.memory import recall, remember
 from bppid.learning.options import Options
 from bppid.model.plant import Plant

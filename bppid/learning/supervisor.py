@@ -1,6 +1,5 @@
 """The last resort: if the loop keeps oscillating, set the network aside for safe gains."""
 
-
 import numpy as np
 
 from bppid.kernel.neural import NeuralPid
@@ -36,7 +35,7 @@ class Supervisor:
 
     def review(self, now: int) -> bool:
         """Return whether the retreat has gone a step further, or a step back."""
-        before, swings = self.retreat, self.watch.swings.item()
+        before, swings = self.retreat, int(self.watch.swings)
         if swings >= _SWINGS:
             self.retreat, self.watch.swings = min(self.retreat + 1, self._most), 0
         elif self.retreat and now >= self.calm_at:
@@ -51,6 +50,8 @@ class Supervisor:
         if self.retreat:
             *gains, b, tf = self._blueprint.start
             # Of the twin's belief, only what would lower the gains is trusted.
-            factors = np.exp(USUAL_POWERS @ changes(law)[:, 0]).clip(max=1) / 2 ** (self.retreat - 1)
+            factors = np.exp(USUAL_POWERS @ changes(law)[:, 0]).clip(max=1) / 2 ** (
+                self.retreat - 1
+            )
             law.least = law.most = np.clip(np.abs(gains) * factors, least, most)
             law.base = Gains(*gains, b, tf)

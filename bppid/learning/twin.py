@@ -13,7 +13,6 @@ belief does not keep its margin, the earlier one comes back.
 import math
 
 import numpy as np
-from knobs import knob
 
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.live import LivePid
@@ -30,13 +29,15 @@ from bppid.learning.estimator import (
 )
 from bppid.model.steady import OperatingPoint, start_point
 
-_STEP_CHARGE, _MARGIN = knob("stepcost", 0.6), knob("evidence", 1.6)
-_MOVE_CHARGE = knob("stay", 0.1)  # for each squared deviation that a rival lies from the belief
-_AWAY_CHARGE = knob("homing", 0.5)  # for lying a deviation or more from the model
-_SLACK, _SLACK_SHARE = knob("slack", 10), knob("share", 2e-4)  # in variances of a bin, and of the innovations' energy
+_STEP_CHARGE, _MARGIN = 0.6, 1.6
+_MOVE_CHARGE = 0.1  # for each squared deviation that a rival lies from the belief
+_AWAY_CHARGE = 0.5  # for lying a deviation or more from the model
+_SLACK, _SLACK_SHARE = 10, 2e-4  # in backgrounds, and of the innovations' energy
 _ALERT = 4.0  # innovations of this many noise variances are worth explaining
-_TRIALS, _TRIAL_WINDOWS = knob("trials", 3), knob("trial", 1.3)
-_BACKGROUND_RISE = knob("rise", 6.0)  # the most that its logarithm rises in a window
+_TRIALS, _TRIAL_WINDOWS = 3, 1.3
+_BACKGROUND_RISE = 6.0  # the most that its logarithm rises in a window
+_RESTLESS = 1.5  # a background this many times its usual level means a new, lasting disturbance
+_CALM_WINDOWS = 8
 _GAUSS_NEWTON_STEPS = 4
 
 # Where each lane starts, in deviations from the belief, and the load steps that it may use.
@@ -68,7 +69,7 @@ class Twin:
     here, rival, fallback : ndarray
         Places in the search: the belief, the last challenger, and the last belief not on trial.
     background, calm : float
-        What one load step usually leaves unexplained, per bin: now, and when the trial began.
+        What one load step usually leaves unexplained, per bin: now, and over a long time.
     dismissed : float
         A score for which a search has lately been made in vain.
     """
@@ -84,8 +85,8 @@ class Twin:
         self._home = place_of(blueprint.model, blueprint)
         self.here, self.rival, self.fallback = np.tile(self._home, (3, 1))
         self.alert_until = self.blind_until = self.next_trial = self.trials_left = 0
-        self.background = self.calm = (self.observer.spread.item() * self._per_spread) ** 2
-        self.dismissed, self._forgetting = 0.0, self.interval / self._span / knob('calmw', 8)
+        self.background = self.calm = (float(self.observer.spread) * self._per_spread) ** 2
+        self.dismissed, self._forgetting = 0.0, self.interval / self._span / _CALM_WINDOWS
         self.resume()
         self._restart(start_point(blueprint.brief.plant))
         self._follow(-self._span, 0)
@@ -107,15 +108,16 @@ class Twin:
 
     def review(self, now: int) -> bool:
         """Catch up with the log, and return whether the belief has changed."""
-        energy = self._follow(self.observer.followed.item(), now) * self._window.stride.item()
-        variance = (self.observer.spread.item() * self._per_spread) ** 2
+        energy = self._follow(int(self.observer.followed), now) * int(self._window.stride)
+        variance = (float(self.observer.spread) * self._per_spread) ** 2
         if not energy < 1e30 * variance:
             self.start_afresh(now)
         elif energy > _ALERT * variance:
             self.alert_until = now + self._span // 2
+        on_trial = self.trials_left > 0 and now >= self.next_trial
+        if on_trial:
+            self.trials_left, self.next_trial = self.trials_left - 1, now + self._span // 2
         if now >= self.alert_until or now < self.blind_until:
-            if now >= self.next_trial:
-                self.trials_left, self.next_trial = max(self.trials_left - 1, 0), now + self._span // 2
             self.background, self.dismissed = variance, 0.0
             self.calm += self._forgetting * (variance - self.calm)
             return False
@@ -126,7 +128,7 @@ class Twin:
         self.background = max(variance, min(misfits[1] / self._bins, self.background * self._rise))
         slack = _SLACK * self.background + _SLACK_SHARE * self._window.energy.item(0)
         self.calm += self._forgetting * (min(self.background, 3 * self.calm) - self.calm)
-        if self.trials_left and now >= self.next_trial:
+        if on_trial:
             return self._try_belief(now, slack)
         score = _score(misfits, noise, slack)
         self.dismissed -= 0.1
@@ -155,13 +157,12 @@ class Twin:
         return self._adopt(self.rival, now)
 
     def _try_belief(self, now: int, slack: float) -> bool:
-        self.trials_left, self.next_trial = self.trials_left - 1, now + self._span // 2
-        if self.background < knob("restless", 1.5) * self.calm:
+        if self.background < _RESTLESS * self.calm:
             return False
         self._visit(np.where(_LANES == 1, self.fallback[:, None], self.here[:, None]), MOST_STEPS)
         believed, earlier = self._window.misfits[:, :2].T.tolist()
         noise = min(believed[-1], earlier[-1], self._bins * self.background)
-        if _score(believed, noise, slack) + knob("keep", 1.6) < _score(earlier, noise, slack):
+        if _score(believed, noise, slack) + _MARGIN < _score(earlier, noise, slack):
             return False
         self.trials_left = 0
         return self._adopt(self.fallback, now)

@@ -30,7 +30,7 @@ _STRIDE = 2.0  # the furthest that one SLSQP run may move a parameter's logarith
 
 
 class Optimum(NamedTuple):
-    """The best fixed PID, the Ms limit it keeps to, and the samples a tight loop takes to settle."""
+    """The best fixed PID, its Ms limit, and the samples that a tight loop takes to settle."""
 
     tuning: Tuning
     ms_limit: float
