@@ -111,6 +111,13 @@ def test_a_step_just_before_the_first_row():
     assert_recovered(identify(input=STAIRS[41:200], output=y[:159], dt=DT, u0=0), "fopdt")
 
 
+@pytest.mark.parametrize("model", ["fopdt", "auto"])
+def test_a_free_start_does_not_stand_in_for_an_early_step(model):
+    y = response(([2], np.poly([-0.2] * 4) * 625), T >= 10, delay=0)
+    found = identify(time=T, input=T >= 10, output=y, model=model)
+    assert (found.plant.u0, found.parameters["gain"]) == pytest.approx((0, 2), rel=0.02)
+
+
 def test_a_record_that_ends_early_is_flagged():
     y = response(([3], [900, 1]), T > 20)
     found = identify(time=T, input=T > 20, output=y, model="fopdt")

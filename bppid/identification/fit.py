@@ -59,6 +59,14 @@ class Fit:
         memory = 1 + 2 * positive.sum() / (covariance[0] or 1)
         return max(count / memory - self.size, LEAST_EVIDENCE)
 
+    @cached_property
+    def driven_share(self) -> float:
+        """The share of the output, less its trend, that only the logged input can explain."""
+        data, others = self.data, self.terms(self.theta)[1 + self.model.zero :]
+        trend = np.array([others[0], data.t - data.t.mean()])
+        without, whole = (np.sum(regress(rows, data.y)[1] ** 2) for rows in (others, trend))
+        return float((without - self.squares) / (whole or 1))
+
     def terms(self, theta: np.ndarray) -> np.ndarray:
         """Return the signals that the weights multiply, one to a row."""
         data, model, shape = self.data, self.model, theta[1:]

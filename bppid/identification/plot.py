@@ -36,7 +36,7 @@ def draw(fit: Fit, recording: Recording, title: str, subtitle: str) -> Plot:
         line = fitted(text, size, PANEL_WIDTH)
         figure.text(LEFT / WIDTH, 1 - down / height, line, **plain(size))
 
-    dots = DOTS | {"markersize": 6 if len(data.t) < 150 else 3}
+    dots: Style = DOTS | {"markersize": 6 if len(data.t) < 150 else 3}
     # Between rows far apart, a line would show a course that the model does not take.
     times, modelled = thin(data.t, data.y - fit.residual)
     gaps = 1 + np.flatnonzero(np.diff(times) > max(20 * data.dt, data.span / 50))

@@ -14,6 +14,7 @@ from bppid.identification.scan import Guess, guesses
 WORKING_ROWS = 6000
 POLISHING_ROWS = 100_000
 ROWS_PER_DETAIL = 6  # kept in the shorter of dead time and lag, when a long log is averaged
+LEAST_DRIVEN = 0.1
 EVIDENCE = 10.0  # the chi-squared that each further parameter must earn
 NEGLIGIBLE = 0.002  # a difference between models, as a share of the output's standard deviation
 
@@ -70,7 +71,9 @@ def _search(data: Experiment, found: dict[Model, list[Guess]], starts: Sequence[
 
 def simplest(fits: list[Fit]) -> Fit:
     """Return the fit with the fewest parameters that none with more clearly beats."""
-    ranked = sorted(fits, key=lambda fit: (_complexity(fit), fit.squares))
+    # After one early step, a free start can stand in for the input, and leave any gain at all.
+    sound = [fit for fit in fits if fit.start == AT_REST or fit.driven_share > LEAST_DRIVEN]
+    ranked = sorted(sound or fits, key=lambda fit: (_complexity(fit), fit.squares))
     return next(fit for fit in ranked if not any(_beats(other, fit) for other in ranked))
 
 
@@ -92,7 +95,9 @@ def _beats(richer: Fit, simpler: Fit) -> bool:
     is_fine = simpler.model.integrates or simpler.model == richer.model
     negligible = NEGLIGIBLE / 20 if is_fine else NEGLIGIBLE
     matters = simpler.squares - richer.squares > negligible**2 * y.var() * len(y)
-    return extra > 0 and matters and _evidence(richer, simpler.squares) > EVIDENCE * extra
+    return (
+        extra > 0 and matters and _evidence(richer, simpler.squares) > EVIDENCE * math.ceil(extra)
+    )
 
 
 def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experiment:

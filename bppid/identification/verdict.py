@@ -10,8 +10,8 @@ from bppid.identification.fit import Fit, regress
 
 LEAST_EXPLAINED = 0.5
 GOOD_EXPLAINED = 0.9
-CLEAR = 0.03  # a fit that leaves this share of what a trend leaves is no chance
-LEAST_EVIDENCE = 30.0  # chi-squared: a search over all delays finds some by chance
+CLEAR = 0.05  # a fit that leaves this share of what a trend leaves is no chance
+LEAST_EVIDENCE = 20.0  # chi-squared: a search over all delays finds some by chance
 VAGUE = 0.2  # a standard error, as a share of the gain
 
 _REMEDY = (
@@ -38,16 +38,21 @@ def check_support(fit: Fit, forced: bool) -> None:
 
 def _may_be_chance(fit: Fit) -> bool:
     """Return whether a trend, or a random wander, accounts for the output about as well."""
-    terms, y, residual = fit.terms(fit.theta), fit.data.y, fit.residual
+    terms, y = fit.terms(fit.theta), fit.data.y
     if len(fit.data.u.times) > 1:  # An integrator stepped before the log does nothing but drift.
         terms = np.vstack([terms, fit.data.t])
     driven = len(numerator(fit))
     if fit.squares <= CLEAR * _left(terms[driven:], y):
         return False
     # A wander is smooth, and mimics a step response. Its changes are white, and do not.
-    memory = residual[1:] @ residual[:-1] / fit.squares
-    terms, y = (x[..., 1:] - memory * x[..., :-1] for x in (terms, y))
-    return _left(terms[driven:], y) <= _left(terms, y) * np.exp(LEAST_EVIDENCE / len(y))
+    return _whitened(terms[driven:], y) <= _whitened(terms, y) * np.exp(LEAST_EVIDENCE / len(y))
+
+
+def _whitened(terms: np.ndarray, y: np.ndarray) -> float:
+    """Return the least sum of squares, if each error is a share of the last plus a new one."""
+    residual = regress(terms, y)[1]
+    memory = residual[1:] @ residual[:-1] / (residual @ residual or 1)
+    return _left(terms[:, 1:] - memory * terms[:, :-1], y[1:] - memory * y[:-1])
 
 
 def _left(terms: np.ndarray, y: np.ndarray) -> float:
