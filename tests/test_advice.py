@@ -93,9 +93,14 @@ def test_proposals_lead_to_the_constrained_optimum(tmp_path):
         table.to_csv(tmp_path / "trials.csv", index=False)
         found = bppid.propose(tmp_path / "trials.csv", at_most={"overshoot": 20})
         gains = found[["Kp", "Ki"]].to_numpy()
-        assert np.abs(np.log2(gains / gains[0])).max() < 1.01
+        assert np.abs(np.log(gains / gains[0])).max() < math.log(1.51)
         tried += gains[1:].tolist()
     assert found.overshoot[0] <= 20 and found.iae[0] < 1.05 * least < 0.2 * table.iae[0]
+
+
+def test_an_early_failed_test_is_not_taken_for_a_header(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Rig 2\nkp,ki,iae\n9,1,\n2,2,4\n3,1,5\n4,1,1\n")
+    assert bppid.propose(path).iloc[0].tolist() == ["best so far", 4, 1, 1]
 
 
 def test_conditions_are_averaged_and_a_failed_test_is_never_best(tmp_path):
@@ -113,6 +118,7 @@ def test_conditions_are_averaged_and_a_failed_test_is_never_best(tmp_path):
     [
         ("kp,ki,iae\n1,1,3\n2,2,4\n", {}, "needs at least 4"),
         ("kp,iae,tv\n1,1,3\n2,2,4\n", {}, "--minimise"),
+        ("kp,ki,iae\nn/a,1,3\n2,2,4\n3,1,5\n4,1,1\n5,1,1\n", {}, "line 2, column 1"),
         ("a,iae\n1,3\n2,4\n", {}, "--gain"),
         ("kp,iae\n1,3\n2,4\n", {"minimise": "iea"}, "Did you mean 'iae'"),
         ("kp,ki,iae\n1,1,3\n2,2,4\n3,x,5\n4,1,1\n5,1,1\n", {}, r"line 4, column 2 \('ki'\) is 'x'"),

@@ -16,7 +16,7 @@ from bppid.schema import Table, validate
 from bppid.tuning.surrogate_model import Surrogate, Trials
 
 GAIN_NAMES = ("kp", "ki", "kd", "kc", "ti", "td", "p", "i", "d", "pb", "b", "tf")
-_NEAREST, _FURTHEST = 0.1, math.log(2)  # how far a proposal may move each gain's logarithm
+_NEAREST, _FURTHEST = 0.1, math.log(1.5)  # how far a proposal may move each gain's logarithm
 _MARGIN = 0.1
 
 
@@ -41,7 +41,7 @@ def propose(
     """Return the best gains tried, and then `count` rows to try next with their predicted figures.
 
     Each proposal is the minimum of its own network, fitted from gains to figures. It stays within
-    a factor of 2 of the best trial, except that a gain that has been tried at 0 may go to or from
+    a factor of 1.5 of the best trial, except that a gain that has been tried at 0 may go to or from
     0. Nothing else is known of the plant, so a proposal may still be unstable.
 
     Parameters
@@ -84,6 +84,7 @@ def propose(
         proposed, (expected,) = tried[best].copy(), model.predict(point[None]) + limits
         proposed[varied] = [float(f"{gain:.3g}") for gain in axes.gains(point)]
         expected[0] = np.exp(expected[0]) if positive else expected[0]
+        expected = np.where(measured.min(axis=0) < 0, expected, np.maximum(expected, 0))
         rows.append([f"next {n + 1}", *proposed, *expected])
     return pd.DataFrame(rows, columns=["trial", *gains, *figures])
 

@@ -1,5 +1,6 @@
 """A user's table of samples: any file that the log reader opens, with no time column needed."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,11 +10,13 @@ import pandas as pd
 
 from bppid.errors import InputError
 from bppid.logs.columns import choose
-from bppid.logs.layout import HEAD_ROWS, Heading, find_layout
+from bppid.logs.layout import HEAD_ROWS, Heading, Layout, find_layout
 from bppid.logs.numbers import decimal_mark, to_numbers
 from bppid.logs.options import Reading
 from bppid.logs.sheets import open_sheets
 from bppid.schema import located, show
+
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 
 class SampleTable:
@@ -30,10 +33,7 @@ class SampleTable:
         with located(path):
             found = {}
             for name, sheet in open_sheets(self.path, reading).items():
-                head = list(islice(sheet(), HEAD_ROWS))
-                last = next((row for row in reversed(head) if "".join(row).strip()), [])
-                # A log needs two rows to be recognised, and a table may have just one.
-                if layout := find_layout([*head, last]):
+                if layout := _layout(list(islice(sheet(), HEAD_ROWS))):
                     found[name] = sheet, layout
             if len(found) > 1:
                 sheets = ", ".join(map(repr, found))
@@ -95,3 +95,17 @@ class SampleTable:
                 f"{self.path}: line {line}, {heading} is {show(cell) if cell else 'empty'}.\n"
                 f"{remedy}, remove the row, or do not use that column."
             )
+
+
+def _layout(head: list[list[str]]) -> Layout | None:
+    """Return the layout of a table, which unlike a log may have one row, and can spare none."""
+    filled = [i for i, row in enumerate(head) if "".join(row).strip()]
+    if not filled or not (layout := find_layout([*head, head[filled[-1]]])):
+        return None
+    # A log's reader would take early rows with a bad cell for part of the header.
+    sound = head[min(layout.start, filled[-1])]
+    for i in reversed([i for i in filled[1:] if i < layout.start]):
+        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in head[i]) < len(layout.filled):
+            break
+        head[i] = sound
+    return find_layout([*head, sound])

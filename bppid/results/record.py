@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bppid.scenario.signals import Signals
     from bppid.tuning.brief import Brief
 
-FIXED_KINDS = ("optimal", "rule", "pid")
+FIXED_KINDS = ("optimal", "surrogate", "rule", "pid")
 
 
 class Window(NamedTuple):

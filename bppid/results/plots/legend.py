@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from bppid.results.plots.figure import FONT_SIZE, LEFT, PANEL_WIDTH, WIDTH, fitted, font, plain
 
-_COLUMNS = 4
+_COLUMNS = 3
 
 
 def add_legend(panel: Axes, title: str, lines: Mapping[str, Line2D]) -> None:
