@@ -6,6 +6,8 @@ Each case turns an ordinary run into a harder one. Sizes are in proportion to th
 from collections.abc import Callable
 from functools import partial
 
+from typing import Any
+
 import numpy as np
 
 from bppid.benchmark.protocol import (
@@ -155,5 +157,5 @@ def lower_order(brief: Brief) -> Brief | None:
     except NoRule:
         return None
     model = from_polynomials([1.0], [fit.inertia, 1 / fit.gain])
-    settings = plant.settings | {"delay": max(fit.delay - brief.dt / 2, 0.0)}
+    settings: dict[str, Any] = plant.settings | {"delay": max(fit.delay - brief.dt / 2, 0.0)}
     return retold(brief, plant=Plant(model, u0=plant.u0, **settings))

@@ -1,7 +1,7 @@
 """One benchmark run: 24 phases of 150 samples, in which setpoint and load steps alternate."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def after_a_wait(conditions: Conditions, samples: int) -> Conditions:
     return with_signals(conditions, time=time, **longer)
 
 
-def with_signals(conditions: Conditions, **signals: np.ndarray) -> Conditions:
+def with_signals(conditions: Conditions, **signals: Any) -> Conditions:
     return conditions._replace(signals=conditions.signals._replace(**signals))
 
 

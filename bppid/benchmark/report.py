@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -52,7 +54,7 @@ def _plot(name: str, plants: pd.DataFrame) -> Plot:
     axes, colour = figure.subplots(), LOOKS["bp"][0]
     axes.vlines(plants.index, plants["low"], plants["high"], color=colour, linewidth=0.8)
     for held_out, rows in plants.groupby("held_out"):
-        style = {"color": colour, "markerfacecolor": "white" if held_out else colour}
+        style: dict[str, Any] = {"color": colour, "markerfacecolor": "white" if held_out else colour}
         label = "held out" if held_out else "mean and 95% interval"
         axes.plot(rows.index, rows["ratio"], "o", markersize=3.5, label=label, **style)
     axes.plot(plants.index, plants["worst"], "_", color=FAINT, markersize=4, label="worst run")

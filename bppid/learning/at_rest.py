@@ -1,6 +1,7 @@
 """The gains that a network gives at rest, at each operating point, and their Ms."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ class AtRest:
 
     def __init__(self, blueprint: Blueprint, parameters: np.ndarray) -> None:
         self._blueprint, self._parameters, self._belief = blueprint, parameters, blueprint.model
-        self._law, points = blueprint.law(parameters, WIDE, BLOCK), blueprint.brief.points
+        self._law: Any = blueprint.law(parameters, WIDE, BLOCK)
+        points = blueprint.brief.points
         levels, u = [point.y for point in points], [point.u for point in points]
         distinct, self._lanes = np.unique(levels, return_inverse=True)
         y = np.resize(distinct[:WIDE], WIDE)

@@ -166,6 +166,6 @@ def changes(law: NeuralPid) -> np.ndarray:
 def gradients(law: NeuralPid) -> np.ndarray:
     """Return what backpropagation left in the law: a row for each parameter, a column a lane."""
     d_base = Gains(*law.d_base)
-    d_powers = law.d_base[:3, None] * changes(law)
+    d_powers = np.array(d_base[:3])[:, None] * changes(law)
     d_log_tf = d_base.tf * Gains(*law.base).tf
     return np.vstack([law.d_weights, d_powers.reshape(USUAL_POWERS.size, -1), d_base.b, d_log_tf])

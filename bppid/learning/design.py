@@ -34,7 +34,7 @@ def design(brief: Brief, options: Options) -> Blueprint:
         ms_limit=optimum.ms_limit,
     )
     start = Tuning.parallel(*options.gains) if options.gains else optimum.tuning
-    bounds = _bounds(start, options.gain_bounds)
+    bounds = gain_limits(start, options.gain_bounds)
     # A bound may lift a gain off zero or keep it from the optimum: start inside it.
     kp, ki, kd = (
         math.copysign(min(max(abs(gain), least), most), gain or brief.step_gain)
@@ -44,7 +44,7 @@ def design(brief: Brief, options: Options) -> Blueprint:
     return replace(blueprint, start=start, scales=_scales(blueprint), bounds=bounds)
 
 
-def _bounds(start: Tuning, given: float | GainBounds | None) -> tuple[tuple[float, float], ...]:
+def gain_limits(start: Tuning, given: float | GainBounds | None) -> tuple[tuple[float, float], ...]:
     """Return the least and most size of Kp, Ki and Kd."""
     if not isinstance(given, GainBounds | None):
         return tuple((abs(gain) / given, abs(gain) * given) for gain in start[:3])

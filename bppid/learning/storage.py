@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -105,11 +105,9 @@ def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
             )
         structure = stored.structure
         bounds = tuple((low, math.inf if high is None else high) for low, high in structure.bounds)
-        blueprint = Blueprint(
-            brief,
-            stored.options,
-            **dict(structure) | {"start": Tuning(*structure.start), "bounds": bounds},
-        )
+        start = Tuning(*structure.start)
+        fields: dict[str, Any] = dict(structure) | {"start": start, "bounds": bounds}
+        blueprint = Blueprint(brief, stored.options, **fields)
         if structure.horizon <= blueprint.model.delay:
             raise BadKey(("structure", "horizon"), "is shorter than the plant's delay.")
         if len(stored.trained) != blueprint.parameter_count:

@@ -48,10 +48,10 @@ class Supervisor:
         """Pin the law's gains at the safe ones during a retreat, and free them otherwise."""
         law.least, law.most = least, most = np.transpose(self._blueprint.bounds)
         if self.retreat:
-            *gains, b, tf = self._blueprint.start
+            start = self._blueprint.start
             # Of the twin's belief, only what would lower the gains is trusted.
             factors = np.exp(USUAL_POWERS @ changes(law)[:, 0]).clip(max=1) / 2 ** (
                 self.retreat - 1
             )
-            law.least = law.most = np.clip(np.abs(gains) * factors, least, most)
-            law.base = Gains(*gains, b, tf)
+            law.least = law.most = np.clip(np.abs(start[:3]) * factors, least, most)
+            law.base = Gains(*start)

@@ -1,5 +1,7 @@
 """One step of learning: backpropagate a batch of episodes, keep Ms in bounds, and update."""
 
+from typing import Any
+
 import numpy as np
 
 from bppid.kernel.lanes import WIDE
@@ -30,7 +32,7 @@ class Trainer:
         self.law = blueprint.law(parameters, WIDE, self.stage.samples)
         self.at_rest = AtRest(blueprint, parameters)
         self.optimiser = Optimiser(len(parameters), blueprint.sizes)
-        self._fixed = fixed_law(blueprint.brief, self.stage.samples)
+        self._fixed: Any = fixed_law(blueprint.brief, self.stage.samples)
 
     def costs(self, lessons: Lessons, batch: int) -> np.ndarray:
         self.blueprint.adopt(self.law, self.parameters, Belief(*lessons.beliefs[batch]))

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from bppid.errors import InputError
 from bppid.learning.controller import Controller
 from bppid.learning.design import design
 from bppid.learning.options import Options
 from bppid.learning.pretraining import pretrain
+from bppid.learning.units import Units
+from bppid.model.dynamics import Linear
 from bppid.model.plant import Plant
 from bppid.tuning.brief import Brief, Range, make_brief
 
@@ -78,8 +81,17 @@ def train(
 
 
 def trained_controller(brief: Brief, options: Options) -> Controller:
-    blueprint, scores = design(brief, options), []
+    units = Units.of(brief)
+    converted = options.pretrain and isinstance(brief.plant.dynamics, Linear)
+    if converted:
+        try:
+            blueprint = design(units.natural_brief(brief), units.natural_options(options))
+        except InputError:
+            converted = False  # so that the fault is told in the user's units
+    if not converted:
+        blueprint = design(brief, options)
     parameters = blueprint.untrained(np.random.default_rng([brief.seed, 2]))
-    if options.pretrain:
-        scores = pretrain(blueprint, parameters)
+    scores = pretrain(blueprint, parameters) if options.pretrain else []
+    if converted:
+        blueprint = units.restored(blueprint, brief, options)
     return Controller(blueprint, parameters, scores)

@@ -142,7 +142,7 @@ class Twin:
         starts[:, 4:7] = np.transpose([self.rival, self._home, self._home])
         self._search.variance = self.background
         self._visit(starts, _STEPS, _GAUSS_NEWTON_STEPS)
-        fit, places = Fit(*self._search.best), self._search.best[:3]
+        fit, places = Fit(*self._search.best), np.array(self._search.best[:3])
         noise = min(1.3 * self._bins * self.background, np.fmin.reduce(fit.misfit), misfits[-1])
         moved, away = (DEVIATIONS**-2 @ (places.T - at).T ** 2 for at in (self.here, self._home))
         scores = np.log1p((fit.misfit - noise) / slack) + _STEP_CHARGE * _STEPS
@@ -182,4 +182,4 @@ class Twin:
         self._window.steps_allowed = MOST_STEPS * (_LANES == 0)
 
     def _restart(self, point: OperatingPoint) -> None:
-        self.observer.track = np.append(point.x, [0.0, 0.0, self.belief.gain])
+        self.observer.track[:] = np.append(point.x, [0.0, 0.0, self.belief.gain])

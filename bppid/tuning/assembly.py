@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from typing import Any
+
 import numpy as np
 
 from bppid.errors import InputError
@@ -68,7 +70,7 @@ def true_process(
     states = np.array([dynamics.x0, *(point.x for point in points)])
     equations.sizes[:] = _state_sizes(plant, states, points, dt)
     process = _process(plant, dt, memory, equations)
-    process.x = dynamics.x0[:, None]
+    process.x[:] = dynamics.x0[:, None]
     return process, raised
 
 
@@ -115,7 +117,7 @@ def _process(
     plant: Plant,
     dt: float,
     memory: float,
-    equations: LinearPlant | NonlinearPlant,
+    equations: Any,
     differentiated: bool = False,
 ) -> Process:
     is_linear, order = isinstance(equations, LinearPlant), len(equations.next_x)
@@ -134,7 +136,7 @@ def _process(
         d_arriving=Zeros(ring_length(memory) * differentiated),
         **{"linear" if is_linear else "nonlinear": equations},
     )
-    process.commands = plant.u0
+    process.commands[:] = plant.u0
     return process
 
 
@@ -153,7 +155,7 @@ def _linear(plant: Plant, linear: Linear, dt: float, width: int, top_speed: floa
     )
     if plant.discrete:
         phi, gamma = advance(linear, plant.steps_per_sample(dt), discrete=True)
-        equations.phi, equations.gamma_new = phi[..., None], gamma[..., None]
+        equations.phi[:], equations.gamma_new[:] = phi[..., None], gamma[..., None]
     elif equations.halvings > 60:
         raise InputError(f"dt is {dt:g}, absurdly long for this plant.\nShorten it.")
     return equations

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,15 +95,14 @@ def expected_plan(
     """Return episodes as the brief describes them: setpoint and load steps, turn about."""
     shape, spans = (batches, WIDE), usual_spans(brief)
 
-    def levels(ends: tuple[float, float], span: float) -> np.ndarray:
-        spread = (ends[1] - ends[0]) or _TOKEN_SHARE * span
+    def levels(ends: tuple[float, float], span: float, way: float = 1.0) -> np.ndarray:
+        spread = math.copysign((ends[1] - ends[0]) or _TOKEN_SHARE * span, way)
         return np.mean(ends) + spread * (random.random((3, *shape)) - 0.5)
 
     start = random.integers(len(starts.y), size=shape)
-    setpoints, loads = levels(brief.setpoints, spans.setpoint), levels(brief.loads, spans.load)
+    setpoints = levels(brief.setpoints, spans.setpoint)
+    loads = levels(brief.loads, spans.load, brief.step_gain)  # mirrored, for a mirrored plant
     setpoints[0] = starts.y[start]
-    if brief.step_gain < 0:  # so that a mirrored plant meets mirrored loads
-        loads = 2 * np.mean(brief.loads) - loads
     setting = Setting(
         u=0.0,
         start_time=starts.t[start],
@@ -144,8 +143,9 @@ def packed(plan: Plan, brief: Brief, starts: Starts) -> Episodes:
         plan.load._replace(initial=needed - u),
         plan.disturbance,
     )
-    arrays = (np.stack(np.broadcast_arrays(u, *part)[1:], axis=1) for part in parts)
-    return Episodes(*arrays, x=starts.x[plan.start].swapaxes(1, 2))
+    arrays = [np.stack(np.broadcast_arrays(u, *part)[1:], axis=1) for part in parts]
+    arrays.append(starts.x[plan.start].swapaxes(1, 2))
+    return Episodes(*arrays)
 
 
 class Stage:
@@ -153,7 +153,7 @@ class Stage:
 
     def __init__(self, brief: Brief, phase: int, longest_delay: float) -> None:
         self.samples = PHASES * phase
-        self.plant = model_process(
+        self.plant: Any = model_process(
             brief.plant, brief.points, brief.dt, WIDE, memory=self.samples + longest_delay
         )
         spans, order = usual_spans(brief), len(self.plant.x)
@@ -178,7 +178,7 @@ class Stage:
         play(episode, self.plant, law)
         return episode.cost.copy()
 
-    def backpropagate(self, law: NeuralPid) -> None:
+    def backpropagate(self, law: Any) -> None:
         """Leave the gradient of each cost just played in the law's d_weights and d_base."""
         self.plant.d_x = self.plant.d_arriving = 0.0
         law.d_weights = law.d_base = law.senses.d_means = 0.0

@@ -37,6 +37,7 @@ class Transfer:
     def __init__(self, plant: Sampled) -> None:
         self.plant = plant
         change, scales = balance(plant.phi - np.eye(len(plant.phi)))
+        self._triangle: np.ndarray
         self._triangle, basis = rsf2csf(*schur(change)) if change.size else (change, change)
         self._inputs = basis.conj().T @ (np.array([plant.gamma_new, plant.gamma_old]) / scales).T
         self._output = (plant.c * scales) @ basis

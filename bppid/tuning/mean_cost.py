@@ -2,6 +2,8 @@
 
 import math
 
+from typing import Any
+
 import numpy as np
 
 from bppid.gains import Tuning
@@ -34,7 +36,7 @@ class MeanCost:
     def __init__(self, brief: Brief, phase: int, episodes: Episodes) -> None:
         self._episodes = episodes
         self._stage = Stage(brief, phase, Setting(*episodes.setting.swapaxes(0, 1)).delay.max())
-        self._law = fixed_law(brief, self._stage.samples)
+        self._law: Any = fixed_law(brief, self._stage.samples)
 
     def __call__(self, tuning: Tuning, batches: int | None = None) -> float:
         self._law.base = tuning

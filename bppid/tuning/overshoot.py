@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from typing import Any
+
 import numpy as np
 
 from bppid.gains import Tuning
@@ -27,7 +29,7 @@ class StepTest:
         plan = plan._replace(start=start, setpoint=step, load=still)
         self._episodes = packed(plan, brief, starts)
         self._stage = Stage(brief, phase, brief.plant.delay / brief.dt)
-        self._fixed = fixed_law(brief, self._stage.samples)
+        self._fixed: Any = fixed_law(brief, self._stage.samples)
 
     def of(self, law: NeuralPid) -> float:
         """Return the worst overshoot, in %."""

@@ -21,6 +21,8 @@ def feasible_trials(
     random = np.random.default_rng(0)
     for count in (_TRIALS, 30 * _TRIALS):
         trials = _random_tunings(loops, brief, pi, count, random)
+        if count > _TRIALS:  # a plant this hard may need Kp to oppose Ki
+            trials[::3, 0] *= -1
         kp, ki, kd, _, tf = trials.T[..., None]
         ms = loops.ms(kp, ki, kd, tf).max(axis=1)
         if np.isfinite(ms).sum() >= _ENOUGH:
