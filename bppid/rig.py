@@ -1,122 +1,230 @@
-"""One controller wired to a true plant, a sensor and a run's signals."""
+"""One controller wired to a true plant, a sensor and a run's signals, with a run in each lane."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bppid.kernel.loop import Run, Sample, Totals, simulate
+from bppid.errors import InputError
+from bppid.kernel.lanes import WIDE
+from bppid.kernel.loop import Draws, Run, Sample, Totals, draw_normals, simulate
 from bppid.kernel.state import Zeros
 from bppid.kinds.entrant import Entrant
 from bppid.model.dynamics import Nonlinear
 from bppid.model.plant import Plant
 from bppid.model.steady import start_point
-from bppid.scenario.signals import Signals
+from bppid.scenario.scenario import Scenario
+from bppid.scenario.signals import Signals, Window
 from bppid.tuning.assembly import true_process
 from bppid.tuning.brief import Brief, factors_of
 from bppid.tuning.episodes import usual_spans
 
 RUNAWAY = 1000  # an error this many times the run's largest demand is divergence
+GAVE_UP = "The plant's equations became undefined, singular or too stiff to integrate."
+_EMPTY = np.array([[math.inf], [-math.inf]])  # the lowest and highest of nothing
+
+
+class Mismatch(NamedTuple):
+    """The keys of a scenario's `true_plant`. Each number may be an array, with one for each run."""
+
+    gain: Any = 1.0
+    speed: Any = 1.0
+    delay: Any = 1.0
+    noise: Any = 1.0
+    params: dict[str, Any] = {}  # noqa: RUF012
 
 
 class Conditions(NamedTuple):
-    """All that is true of a run. No controller is shown any of it."""
+    """All that is true of a run. No controller is shown any of it.
+
+    With an array of seeds it describes that many runs, which differ also in their `mismatch`.
+    """
 
     plant: Plant
-    signals: Signals
+    signals: Any  # Signals, or a Window on them
     noise: float
     quantisation: float = 0.0
-    seed: int = 0
+    seed: Any = 0
     static_friction: float = 0.0
     sliding_friction: float = 0.0
     sensor_error: np.ndarray = np.zeros(0)
+    mismatch: Mismatch = Mismatch()
+
+    @classmethod
+    def of(cls, scenario: Scenario, window: Window) -> Self:
+        sensor = scenario.noise, scenario.quantisation, scenario.seed
+        mismatch = Mismatch(**dict(scenario.true_plant))
+        return cls(scenario.plant, window, *sensor, *scenario.valve.bands, mismatch=mismatch)
 
 
 class Rig:
-    """A closed loop, to be run a stretch at a time.
+    """Closed loops, as many as the controller has lanes, to be run a stretch at a time.
+
+    It starts with the first of the conditions' runs, and `load` puts in others. `totals`,
+    `diverged_at`, `gave_up` and `trace` are those of the first lane.
 
     Attributes
     ----------
+    lanes : Run
+        The totals and divergences of every lane, with their envelopes in at most `bins` bins.
     raised : list of exceptions
         What the plant's Python function raised, which ends the run as a divergence.
     """
 
     def __init__(
-        self, brief: Brief, conditions: Conditions, entrant: Entrant, traced: bool = True
+        self,
+        brief: Brief,
+        conditions: Conditions,
+        entrant: Entrant,
+        traced: bool = True,
+        bins: int = 0,
     ) -> None:
-        plant, signals = conditions.plant, conditions.signals
+        plant, given, mismatch = conditions.plant, conditions.signals, conditions.mismatch
+        self._window = window = Window(given) if isinstance(given, Signals) else given
+        self.samples, width = window.samples, entrant.state.width
         points = brief.points if plant.dynamics is brief.plant.dynamics else [start_point(plant)]
-        self._process, self.raised = true_process(
-            plant, points, brief.dt, 1, signals.speed.max(), signals.delay.max()
+        top_speed = window.extremes["speed"][1] * np.max(mismatch.speed)
+        top_delay = window.extremes["delay"][1] * np.max(mismatch.delay)
+        self.process, self.raised = true_process(
+            plant, points, brief.dt, width, top_speed, top_delay
         )
-        names = list(plant.dynamics.parameters) if isinstance(plant.dynamics, Nonlinear) else []
-        self._run = Run(
-            1,
-            setpoint=signals.setpoint,
-            load=signals.load,
-            disturbance=signals.disturbance,
-            gain=signals.gain,
-            speed=signals.speed,
-            delay=signals.delay,
-            model_delay=plant.delay / brief.dt,
-            parameters=list(signals.parameters.values()),
-            parameter_numbers=[names.index(name) for name in signals.parameters],
-            seed=conditions.seed,
-            noise=conditions.noise,
-            quantum=conditions.quantisation,
-            sensor_error=conditions.sensor_error,
-            static_friction=conditions.static_friction,
-            sliding_friction=conditions.sliding_friction,
-            valve=plant.u0,
-            bound=_runaway_error(brief, conditions) if entrant.closed else 1e100,
-            u=plant.u0,
-            diverged_at=math.inf,
-            trace=Zeros(len(signals.time) * traced),
-        )
-        self._entrant = entrant
-        self._advance = simulate.bound_to(self._run, self._process, entrant.state)
+        rows = math.ceil(len(window.signals.time) / WIDE) if width == 1 and conditions.noise else 0
+        self._draws = Draws(WIDE, normals=Zeros(rows))
+        self.lanes = run = _laid_out(conditions, window, brief.dt, self._draws, width, traced, bins)
+
+        process, nonlinear = self.process, self.process.nonlinear
+        moving = (run.valve, run.u, run.totals, run.diverged_at, run.timed_speed, process.x)
+        moving += (process.commands, nonlinear.step, nonlinear.gave_up)
+        self._at_start = [(array, array.copy()) for array in moving]
+        by_run = [
+            (run.seed, conditions.seed),
+            (run.noise, conditions.noise * mismatch.noise),
+            (run.bound, _runaway_error(brief, conditions, window) if entrant.closed else 1e100),
+            *zip(run.factors, mismatch[:3], strict=True),
+        ]
+        for name, values in mismatch.params.items():
+            for program in (nonlinear.update, nonlinear.output):
+                register = program.first_parameter + _parameter_number(plant, name)
+                by_run.append((program.registers[:, register], values))
+        for lanes, values in by_run:
+            lanes[...] = np.ravel(values)[0]
+        self._by_run = [(lanes, values) for lanes, values in by_run if np.ndim(values)]
+        self._entrant: Entrant | None = None
+        self.load(np.arange(width) % np.size(conditions.seed), entrant)
+
+    def load(self, runs: np.ndarray, entrant: Entrant) -> None:
+        """Start again, with these runs in the lanes and a controller that is at its start."""
+        for array, saved in self._at_start:
+            array[...] = saved
+        for lanes, values in self._by_run:
+            lanes[...] = values[runs]
+        self.lanes.envelope[...] = _EMPTY
+        self.raised.clear()
+        if entrant is not self._entrant:
+            self._entrant, self._run = entrant, entrant.run
+            self._advance = simulate.bound_to(self.lanes, self.process, entrant.state)
 
     def run(self, start: int, stop: int) -> bool:
-        """Take the loop through these samples. Return False if it has diverged."""
-        return self._entrant.run(self._advance, start, stop)
+        """Take the loops through these samples. Return False if all have diverged."""
+        while start < min(stop, self.samples):
+            end = min(stop, self._window.move_to(start))
+            if len(self._draws.normals):
+                self._draws.seed = self.lanes.seed
+                draw_normals(self._draws, start, end)
+            if not self._run(self._advance, start, end):
+                return False
+            start = end
+        return True
+
+    def check_plant(self) -> None:
+        """Raise an InputError if the plant's Python function failed."""
+        for error in self.raised:
+            if not isinstance(error, Exception):
+                raise error
+            time = (self.diverged_at or 0) * self.process.dt
+            raise InputError(
+                f"The plant's Python function failed near t = {time:g}: "
+                f"{type(error).__name__}: {error}\nCorrect the function."
+            )
 
     @property
     def totals(self) -> Totals:
-        return Totals(*self._run.totals[:, 0].tolist())
+        return Totals(*self.lanes.totals[:, 0].tolist())
 
     @property
     def diverged_at(self) -> int | None:
         """The sample at which the loop ran away."""
-        sample = self._run.diverged_at[0]
+        sample = self.lanes.diverged_at[0]
         return int(sample) if math.isfinite(sample) else None
 
     @property
     def gave_up(self) -> bool:
         """Whether the plant's equations could not be integrated."""
-        return bool(self._process.nonlinear.gave_up.any())
+        return bool(self.process.nonlinear.gave_up[0])
 
     @property
     def trace(self) -> Sample:
         """An array for each signal, with NaN from any divergence on."""
-        trace = self._run.trace[..., 0]
+        trace = self.lanes.trace[..., 0]
         if self.diverged_at is not None:
             trace[self.diverged_at :] = math.nan
         return Sample(*trace.T)
 
 
-def _runaway_error(brief: Brief, conditions: Conditions) -> float:
-    """Return an error that no stable loop, however poorly tuned, comes near."""
+def _laid_out(
+    conditions: Conditions,
+    window: Window,
+    dt: float,
+    draws: Draws,
+    width: int,
+    traced: bool,
+    bins: int,
+) -> Run:
+    plant, signals = conditions.plant, window.signals
+    bin_bits = ((window.samples - 1) // max(bins, 1)).bit_length()
+    return Run(
+        width,
+        setpoint=signals.setpoint,
+        load=signals.load,
+        disturbance=signals.disturbance,
+        gain=signals.gain,
+        speed=signals.speed,
+        delay=signals.delay,
+        model_delay=plant.delay / dt,
+        parameters=window.parameter_rows,
+        parameter_numbers=[_parameter_number(plant, name) for name in signals.parameters],
+        timed_speed=math.nan,
+        normals=draws.normals.ravel(),
+        quantum=conditions.quantisation,
+        sensor_error=conditions.sensor_error,
+        static_friction=conditions.static_friction,
+        sliding_friction=conditions.sliding_friction,
+        valve=plant.u0,
+        u=plant.u0,
+        diverged_at=math.inf,
+        trace=Zeros(window.samples * traced),
+        envelope=Zeros(bins and ((window.samples - 1) >> bin_bits) + 1),
+        bin_bits=bin_bits,
+    )
 
-    def largest(signal: np.ndarray, origin: float = 0.0) -> float:
-        return max(signal.max() - origin, origin - signal.min())
 
-    signals = conditions.signals
+def _parameter_number(plant: Plant, name: str) -> int:
+    assert isinstance(plant.dynamics, Nonlinear)
+    return list(plant.dynamics.parameters).index(name)
+
+
+def _runaway_error(brief: Brief, conditions: Conditions, window: Window) -> Any:
+    """Return, for each run, an error that no stable loop, however poorly tuned, comes near."""
+
+    def largest(signal: str, origin: float = 0.0) -> float:
+        lowest, highest = window.extremes[signal]
+        return max(highest - origin, origin - lowest)
+
     static_gain = factors_of(brief.points[0].linear, brief.plant, brief.dt).static_gain
     gain = max(abs(brief.working_gain), static_gain if math.isfinite(static_gain) else 0.0)
-    return RUNAWAY * max(
-        largest(signals.setpoint, brief.plant.y0),
-        largest(signals.disturbance),
-        largest(signals.load) * largest(signals.gain) * gain,
-        usual_spans(brief).setpoint,
-        conditions.noise + conditions.quantisation,
+    demand = max(
+        largest("setpoint", brief.plant.y0), largest("disturbance"), usual_spans(brief).setpoint
     )
+    by_loads = largest("load") * largest("gain") * gain * abs(conditions.mismatch.gain)
+    by_sensor = conditions.noise * conditions.mismatch.noise + conditions.quantisation
+    return RUNAWAY * np.maximum(demand, np.maximum(by_loads, by_sensor))

@@ -8,11 +8,13 @@ from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
 from bppid.results.outcome import Outcome
 from bppid.results.result import Result
-from bppid.rig import Conditions, Rig
+from bppid.rig import GAVE_UP, Conditions, Rig
+from bppid.scenario.events import FACTORS
 from bppid.scenario.files import load_scenario
 from bppid.scenario.scenario import Scenario
-from bppid.scenario.signals import signals
+from bppid.scenario.signals import Window, signals
 from bppid.schema import located
+from bppid.threads import one_thread
 from bppid.tuning.brief import Brief
 from bppid.tuning.frequency import Loops
 from bppid.tuning.rules import NoRule
@@ -20,6 +22,7 @@ from bppid.tuning.rules import NoRule
 _CHUNK = 1 << 15  # samples between reports of progress
 
 
+@one_thread()
 def run(scenario: Scenario | str | Path, *, seed: int | None = None) -> Result:
     """Tune a scenario's controllers on its model, and run each against its events.
 
@@ -39,15 +42,10 @@ def run(scenario: Scenario | str | Path, *, seed: int | None = None) -> Result:
     if seed is not None:
         scenario = scenario.replace(seed=seed)
     brief, inputs = scenario.brief(), signals(scenario)
-    conditions = Conditions(
-        scenario.plant,
-        inputs,
-        scenario.noise,
-        scenario.quantisation,
-        scenario.seed,
-        *scenario.valve.bands,
-    )
+    conditions = Conditions.of(scenario, Window(inputs))
     outcomes, notes = [], list(scenario.plant.notes)
+    if scenario.sweep.values:
+        notes.append("This is one run, with nothing swept. Use bppid batch for the sweep.")
     with located(scenario.source):
         for index, kind in enumerate(scenario.controllers):
             try:
@@ -61,27 +59,24 @@ def run(scenario: Scenario | str | Path, *, seed: int | None = None) -> Result:
                 raise InputError(f"controllers[{index}] ({kind.label}): {error}") from None
         if not outcomes:
             raise InputError("\n".join(notes))
-    return Result(scenario, brief, inputs, outcomes, notes)
+    factors = scenario.true_plant.model_dump(include=set(FACTORS), exclude_defaults=True)
+    truth = {name: getattr(inputs, name) * factor for name, factor in factors.items()}
+    return Result(scenario, brief, inputs._replace(**truth), outcomes, notes)
 
 
 def _outcome(brief: Brief, conditions: Conditions, kind: Kind, entrant: Entrant) -> Outcome:
     """Close the loop around the true plant, and return what happened."""
-    rig, samples = Rig(brief, conditions, entrant), len(conditions.signals.time)
+    rig = Rig(brief, conditions, entrant)
+    samples = rig.samples
     for start in range(0, samples, _CHUNK):
         progress.report(f"Running {kind.label}", start / samples)
         if not rig.run(start, min(samples, start + _CHUNK)):
             break
     end = None if rig.diverged_at is None else rig.diverged_at * brief.dt
-    for error in rig.raised:
-        if not isinstance(error, Exception):
-            raise error
-        raise InputError(
-            f"The plant's Python function failed near t = {end or 0:g}: "
-            f"{type(error).__name__}: {error}\nCorrect the function."
-        )
+    rig.check_plant()
     notes, tunings = entrant.notes, entrant.tunings
     if rig.gave_up:
-        notes += ("The plant's equations became undefined, singular or too stiff to integrate.",)
+        notes += (GAVE_UP,)
     return Outcome(
         name=kind.label,
         kind=kind.kind,

@@ -26,13 +26,13 @@ def _fixed_pid(controller: FixedPid, k: int, r: Lanes, y: Lanes) -> Action:
 
 class OpenLoop(State):
     actuator: Actuator
-    inputs: Array[float]
+    inputs: Array[float]  # a ring, like the run's signals
     u: Lanes
 
 
 @acts_for(OpenLoop)
 def _open_loop(controller: OpenLoop, k: int, r: Lanes, y: Lanes) -> Action:
     low, high = reach(controller.actuator, controller.u)
-    u = controller.u = clip(controller.inputs[k], low, high)
+    u = controller.u = clip(controller.inputs[k % len(controller.inputs)], low, high)
     none = u * math.nan
     return Action(u, none, none, none)

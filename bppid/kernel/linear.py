@@ -7,18 +7,18 @@ for the first `fraction` of it, and the newer one for the rest::
 """
 
 from bppid.kernel.compiler import equation, routine
-from bppid.kernel.lanes import Lanes, multiply_add
+from bppid.kernel.lanes import Lanes, exponent, maximum, multiply_add, power_of_two, total, where
 from bppid.kernel.state import Array, State
 
-_SERIES_TERMS = 10  # exact to rounding for a matrix whose norm is at most SERIES_NORM
-SERIES_NORM = 1 / 8
+_SERIES_TERMS = 10  # exact to rounding for a matrix whose norm is at most _SERIES_NORM
+_SERIES_NORM = 1 / 8
 
 
 class LinearPlant(State):
     """dx/dt = A x + B v and y = C x + D v, with the sampled form for each lane."""
 
     rates: Array[float]  # [A B] dt, or no rows if the plant is discrete
-    halvings: int  # how often `rates` must be halved, at top speed, to reach SERIES_NORM
+    norm: float  # of A dt
     c: Array[float]
     d: float
     phi: Array[Lanes]
@@ -46,10 +46,12 @@ def _multiply(product: Array[Lanes], left: Array[Lanes], right: Array[Lanes]) ->
 def _hold(plant: LinearPlant, span: Lanes, result: Array[Lanes]) -> None:
     """Set result = [phi - I, gamma] for an input held for `span` samples.
 
-    This is exp(M) - I for M = [[A, B], [0, 0]] dt span, by scaling and squaring.
+    This is exp(M) - I for M = [[A, B], [0, 0]] dt span, by scaling and squaring. Each lane
+    halves as often as its own span needs, so that its result owes nothing to the others.
     """
     n, product = len(result), plant.product
-    span = span / (1 << plant.halvings)
+    halvings = exponent(maximum(span * (plant.norm / _SERIES_NORM), 0.5)) + 1.0
+    span = span / power_of_two(halvings)
     for i in range(n):
         for j in range(n + 1):
             result[i, j] = product[i, j] = 0.0
@@ -63,11 +65,13 @@ def _hold(plant: LinearPlant, span: Lanes, result: Array[Lanes]) -> None:
         for i in range(n):
             for j in range(n + 1):
                 result[i, j] = product[i, j] * (span / term)
-    for _ in range(plant.halvings):
+    while total(halvings > 0.0):
         _multiply(product, result, result)
         for i in range(n):
             for j in range(n + 1):
-                result[i, j] = multiply_add(2.0, result[i, j], product[i, j])
+                doubled = multiply_add(2.0, result[i, j], product[i, j])
+                result[i, j] = where(halvings > 0.0, doubled, result[i, j])
+        halvings -= 1.0
 
 
 @routine

@@ -8,7 +8,17 @@ from numba.extending import overload
 
 from bppid.kernel.compiler import Driver, equation
 from bppid.kernel.functions import normal
-from bppid.kernel.lanes import Lanes, copysign, floor, minimum, total, where
+from bppid.kernel.lanes import (
+    WIDE,
+    Lanes,
+    copysign,
+    floor,
+    lane_numbers,
+    maximum,
+    minimum,
+    total,
+    where,
+)
 from bppid.kernel.plant import Process, advance_exactly, command, measure, retime
 from bppid.kernel.state import Array, State
 
@@ -38,8 +48,22 @@ class Totals(NamedTuple):
     tv: Lanes
 
 
+class Factors(NamedTuple):
+    gain: Lanes
+    speed: Lanes
+    delay: Lanes
+
+
+class Extremes(NamedTuple):
+    lowest: Lanes
+    highest: Lanes
+
+
 class Run(State):
-    """A scenario's signals, one value a sample, and what the loop made of them."""
+    """A scenario's signals, one value a sample, and what the loop made of them.
+
+    The signals are rings: a long run refills them each time that it reaches their end.
+    """
 
     setpoint: Array[float]
     load: Array[float]
@@ -50,18 +74,38 @@ class Run(State):
     model_delay: float  # in samples
     parameters: Array[float]  # a row for each parameter that changes
     parameter_numbers: Array[int]
+    factors: Factors  # on the signals of those names
+    timed_speed: float  # the signals for which the plant was last sampled
+    timed_delay: float
     seed: Lanes
-    noise: float
+    noise: Lanes
+    normals: Array[float]  # a ring of the seed's draws, if they were made beforehand
     quantum: float
     sensor_error: Array[float]  # may be left empty
     static_friction: float
     sliding_friction: float
     valve: Lanes
-    bound: float  # a loop whose error passes this has diverged
+    bound: Lanes  # a loop whose error passes this has diverged
     u: Lanes
     totals: Totals
     diverged_at: Lanes  # a sample number, or infinity
     trace: Array[Sample]  # may be left empty
+    envelope: Array[Extremes]  # of the output, in bins of 2 ** bin_bits samples; may be left empty
+    bin_bits: int
+
+
+class Draws(State):
+    """One run's noise, with a sample in each lane: far quicker than a sample at a time."""
+
+    seed: Lanes
+    normals: Array[Lanes]  # a ring
+
+
+@Driver
+def draw_normals(draws: Draws, start: int, stop: int) -> None:
+    for row in range(start // WIDE, (stop + WIDE - 1) // WIDE):
+        samples = row * WIDE + lane_numbers(draws.seed)
+        draws.normals[row % len(draws.normals)] = normal(draws.seed, samples)
 
 
 _ACTIONS: dict[type, Any] = {}
@@ -86,16 +130,17 @@ def _act_by_kind(controller: Any, k: Any, r: Any, y: Any) -> Any:
 
 
 @equation
-def _apply_changes(run: Run, plant: Process, k: int) -> None:
-    plant.gain = run.gain[k]
-    if k == 0 or run.speed[k] != run.speed[k - 1] or run.delay[k] != run.delay[k - 1]:
-        zero = 0.0 * plant.gain
-        retime(plant, zero + run.speed[k], zero + run.delay[k] * run.model_delay)
+def _apply_changes(run: Run, plant: Process, place: int) -> None:
+    factors, speed, delay = run.factors, run.speed[place], run.delay[place]
+    plant.gain = run.gain[place] * factors.gain
+    if speed != run.timed_speed or delay != run.timed_delay:
+        run.timed_speed, run.timed_delay = speed, delay
+        retime(plant, speed * factors.speed, delay * factors.delay * run.model_delay)
     for i in range(len(run.parameter_numbers)):
         for program in (plant.nonlinear.update, plant.nonlinear.output):
             register = program.first_parameter + run.parameter_numbers[i]
             for row in range(len(program.registers)):
-                program.registers[row, register] = run.parameters[i, k]
+                program.registers[row, register] = run.parameters[i, place]
 
 
 @equation
@@ -109,15 +154,21 @@ def _move_valve(run: Run, u: Lanes) -> Lanes:
 
 @Driver
 def simulate(run: Run, plant: Process, controller: State, start: int, stop: int) -> bool:
-    """Run samples `start` up to `stop`. Return False once every lane has diverged."""
+    """Run samples `start` up to `stop`, within one turn of the signals' rings.
+
+    Return False once every lane has diverged.
+    """
     iae, ise, itae, tv = run.totals
     dt, zero = plant.dt, 0.0 * run.seed
+    noisy, turn = total(run.noise), start - start % len(run.setpoint)
     for k in range(start, stop):
-        _apply_changes(run, plant, k)
-        r, load = zero + run.setpoint[k], zero + run.load[k]
-        output = measurement = measure(plant, k, load) + run.disturbance[k]
-        if run.noise:
-            measurement += run.noise * normal(run.seed, k)
+        place = k - turn
+        _apply_changes(run, plant, place)
+        r, load = zero + run.setpoint[place], zero + run.load[place]
+        output = measurement = measure(plant, k, load) + run.disturbance[place]
+        if noisy:
+            draw = zero + run.normals[place] if len(run.normals) else normal(run.seed, k)
+            measurement += run.noise * draw
         if len(run.sensor_error):
             measurement += run.sensor_error[k]
         if run.quantum:
@@ -127,15 +178,20 @@ def simulate(run: Run, plant: Process, controller: State, start: int, stop: int)
         error = abs(r - output)
         sound = (error <= run.bound) * (abs(u) < math.inf)
         run.diverged_at = where(sound, run.diverged_at, minimum(run.diverged_at, k))
-        if not total(run.diverged_at > k):
+        alive = run.diverged_at > k
+        if not total(alive):
             return False
         iae, ise, itae = iae + dt * error, ise + dt * error * error, itae + dt * (k * dt) * error
         tv += abs(u - run.u)
         run.u = u
         if len(run.trace):
             run.trace[k] = Sample(output, measurement, u, kp, ki, kd)
+        if len(run.envelope):
+            lowest, highest = run.envelope[k >> run.bin_bits]
+            extremes = Extremes(minimum(lowest, output), maximum(highest, output))
+            run.envelope[k >> run.bin_bits] = extremes
 
         command(plant, k, _move_valve(run, u) if run.static_friction else u)
-        advance_exactly(plant, k, load)
+        advance_exactly(plant, k, load, alive)
     run.totals = Totals(iae, ise, itae, tv)
     return True

@@ -155,13 +155,14 @@ def _spread(plant: Process, k: int, d_old: Lanes, d_new: Lanes) -> None:
 
 
 @equation
-def advance_exactly(plant: Process, k: int, load: Lanes) -> None:
-    """Take the true plant from sample k to k + 1."""
+def advance_exactly(plant: Process, k: int, load: Lanes, wanted: Lanes) -> None:
+    """Take the true plant from sample k to k + 1. Lanes that are not `wanted` may stay behind."""
     if plant.is_linear or plant.discrete:
         advance(plant, k, load)
         return
     old, new = _drives(plant, k, load)
     t, dt, early = _time(plant, k), plant.dt, plant.fraction
     dynamics, x, speed = plant.nonlinear, plant.x, plant.speed
-    adaptive_advance(dynamics, x, plant.u0 + old, t, dt, speed, early)
-    adaptive_advance(dynamics, x, plant.u0 + new, t + early * dt, dt, speed, 1.0 - early)
+    adaptive_advance(dynamics, x, plant.u0 + old, t, dt, speed, wanted * early)
+    late = wanted * (1.0 - early)
+    adaptive_advance(dynamics, x, plant.u0 + new, t + early * dt, dt, speed, late)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bppid.gains import Tuning
-from bppid.kernel.classic import INPUTS, OUTPUTS, ClassicPid, Past
+from bppid.kernel.classic import INPUTS, OUTPUTS, ClassicPid, Past, ShallowClassicPid
 from bppid.kernel.network import Activation, Layers
 from bppid.kernel.state import Zeros
 from bppid.kinds.base import Kind
@@ -82,7 +82,7 @@ class Classic(Kind):
                 "u_scale": y_scale / brief.working_gain,
                 "top": [2 * kp, 2 * ki * brief.dt, 2 * kd / brief.dt],
             }
-        state = ClassicPid(
+        state = (ShallowClassicPid if len(sizes) == 3 else ClassicPid)(
             width,
             actuator=actuator(brief.plant, brief.dt, width),
             layers=layers,

@@ -1,5 +1,6 @@
 """Faults that show only when a scenario's events, timing and plant are taken together."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,14 @@ def check(scenario: "Scenario") -> None:
     _check_length(scenario.duration, scenario.dt)
     scenario.plant.steps_per_sample(scenario.dt)
     for index, event in enumerate(scenario.events):
-        for find in (_timing_faults, _target_faults):
+        for find in (_timing_faults, _manual_faults, _plant_faults):
             for key, problem in find(event, scenario):
                 raise BadKey(("events", index, key), problem)
+    if differences := scenario.true_plant.model_dump(exclude_defaults=True, exclude={"noise"}):
+        for key, problem in _plant_faults(Event(at=0, **differences), scenario):
+            raise BadKey(("true_plant", key), problem)
     _check_clashes(scenario)
+    _check_numbering(scenario)
 
 
 def _check_length(duration: float, dt: float) -> None:
@@ -62,7 +67,16 @@ def _timing_faults(event: Event, scenario: "Scenario") -> Faults:
         )
 
 
-def _target_faults(event: Event, scenario: "Scenario") -> Faults:
+def _manual_faults(event: Event, scenario: "Scenario") -> Faults:
+    if event.u is not None and all(each.kind != "manual" for each in scenario.controllers):
+        yield (
+            "u",
+            "sets the input of manual controllers, and there is none.\n"
+            'Add a controller with kind = "manual", or use load to disturb a closed loop.',
+        )
+
+
+def _plant_faults(event: Event, scenario: "Scenario") -> Faults:
     plant, known = scenario.plant, scenario.plant_parameters
     if event.speed is not None and plant.discrete:
         yield (
@@ -76,16 +90,22 @@ def _target_faults(event: Event, scenario: "Scenario") -> Faults:
             "is a factor on the plant's dead time, and this plant has none.\n"
             "Give the plant a delay, or remove this key.",
         )
-    if event.u is not None and all(each.kind != "manual" for each in scenario.controllers):
-        yield (
-            "u",
-            "sets the input of manual controllers, and there is none.\n"
-            'Add a controller with kind = "manual", or use load to disturb a closed loop.',
-        )
     for name in event.params:
         if name not in known:
             hint = suggest(name, known) if known else "It has none: use gain, speed or delay."
             yield f"params.{name}", f"is not a parameter of the plant.\n{hint}"
+
+
+def _check_numbering(scenario: "Scenario") -> None:
+    """Events are kept in order of time, so a sweep's numbers must mean the same in that order."""
+    times = [event.at for event in scenario.events]
+    for key in scenario.sweep.values:
+        if re.match(r"events\.\d+\.", key) and times != sorted(times):
+            raise BadKey(
+                ("sweep", key),
+                "picks an event by its number, but the events are not in order of time.\n"
+                "Put them in order, or give the event a name and use that.",
+            )
 
 
 def _check_clashes(scenario: "Scenario") -> None:

@@ -46,7 +46,7 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
             plant = table.plant.build(path.parent)
         except BadKey as fault:
             raise BadKey(("plant", *fault.key), fault.problem) from None
-        keys: dict[str, Any] = dict(table, plant=plant, source=str(path))
+        keys: dict[str, Any] = dict(table, plant=plant, plant_table=table.plant, source=str(path))
         if "noise" not in table.model_fields_set:
             del keys["noise"]
         return Scenario(**keys)

@@ -9,6 +9,8 @@ from bppid.scenario.events import Event
 from bppid.scenario.replay import Replay
 from bppid.scenario.timing import ROUNDING, first_sample
 
+_CACHED = 1 << 13  # samples worked out at once: few enough to stay in the processor's cache
+
 
 @dataclass
 class Piece:
@@ -27,7 +29,7 @@ class Piece:
         """Return the signal at samples `start` up to `stop`, by the equations under `Event`."""
         event = self.event
         if event is None or not (event.over or event.shape or self.replay):
-            return np.full(stop - start, self.level)
+            return np.broadcast_to(float(self.level), stop - start)
         elapsed = np.arange(start - self.start, stop - self.start) * self.dt
         slack = ROUNDING * self.dt
         if self.replay:
@@ -38,8 +40,8 @@ class Piece:
             return np.where(elapsed + slack < event.over, ramp, self.level)
         if event.shape == "sine":
             return self.level + event.amplitude * np.sin(2 * np.pi * elapsed / event.period)
-        first_half = (elapsed + slack) % event.period < event.period / 2
-        return self.level + np.where(first_half, event.amplitude, -event.amplitude)
+        halves = ((elapsed + slack) / (event.period / 2)).astype(np.int64)
+        return np.array([self.level + event.amplitude, self.level - event.amplitude])[halves & 1]
 
     def value(self, sample: int) -> float:
         """Return the signal at one sample."""
@@ -73,12 +75,15 @@ def split(
 
 
 def evaluate(pieces: list[Piece], start: int, stop: int) -> np.ndarray:
-    """Return a signal at samples `start` up to `stop`."""
+    """Return a signal at samples `start` up to `stop`. One that no event sets takes no memory."""
+    if len(pieces) == 1:
+        return pieces[0].values(start, stop)
     values = np.empty(stop - start)
     for piece in pieces:
         first, last = max(piece.start, start), min(piece.stop, stop)
-        if first < last:
-            values[first - start : last - start] = piece.values(first, last)
+        for begin in range(first, last, _CACHED):
+            end = min(begin + _CACHED, last)
+            values[begin - start : end - start] = piece.values(begin, end)
     return values
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, InstanceOf, model_validator
 
 from bppid.model.dynamics import Nonlinear
+from bppid.model.files import PlantTable
 from bppid.model.plant import Plant
 from bppid.scenario.checks import check
 from bppid.scenario.events import FACTORS, PARAMETER, Event
@@ -37,6 +38,10 @@ class Scenario(Settings):
         The weight of TV in the cost. By default, dt x |step gain|.
     valve : dict, optional
         The actuator's `stiction`, `friction` and `backlash`.
+    true_plant : dict, optional
+        Factors on the model's `gain`, `speed`, `delay` and `noise`, and other `params`.
+    sweep : dict, optional
+        The values that `bppid.batch` varies, such as ``{"true_plant.gain": [0.5, 1, 2]}``.
     training : dict, optional
         The `setpoints`, `loads` and `noise` that controllers are told, and their `seed`.
     seed : int, optional
@@ -57,6 +62,9 @@ class Scenario(Settings):
     dt: float = Field(gt=0, description="The time between samples.")
     source: str | None = Field(
         default=None, description="The file it came from, which errors name."
+    )
+    plant_table: PlantTable | None = Field(
+        default=None, repr=False, description="The plant as that file has it, for a sweep to vary."
     )
 
     @model_validator(mode="before")
@@ -97,7 +105,8 @@ class Scenario(Settings):
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some keys changed, checked afresh."""
-        return type(self)(**(dict(self) | changes))
+        stale = {"plant_table": None} if "plant" in changes else {}
+        return type(self)(**(dict(self) | stale | changes))
 
     def pieces(self) -> dict[str, list[Piece]]:
         """Return the course of each signal, and of each parameter that changes."""
@@ -106,25 +115,28 @@ class Scenario(Settings):
         initial |= dict.fromkeys(FACTORS, 1.0)
         initial |= {
             PARAMETER + name: value
-            for name, value in self.plant_parameters.items()
+            for name, value in (self.plant_parameters | self.true_plant.params).items()
             if name in changed
         }
         return split(initial, self.events, self.dt, self.samples, self.plant.time_unit)
 
+    def told(self) -> dict[str, Any]:
+        """Return all that controllers are told, bar the plant. Of the events, it is two ranges."""
+        training, pieces = self.training, self.pieces()
+        # Rounding to a step q adds an error that is uniform over q, with variance q^2 / 12.
+        sensor_noise = math.hypot(self.noise, self.quantisation / math.sqrt(12))
+        return {
+            "dt": self.dt,
+            "setpoints": training.setpoints or span(pieces["setpoint"]),
+            "loads": training.loads or span(pieces["load"]),
+            "noise": sensor_noise if training.noise is None else training.noise,
+            "effort_weight": self.effort_weight,
+            "seed": training.seed,
+        }
+
     def brief(self) -> "Brief":
-        """Return all that controllers are told. Of the events, that is two ranges at most."""
+        """Return what controllers are told, with all that follows from it."""
         from bppid.tuning.brief import make_brief
 
-        told, pieces = self.training, self.pieces()
-        # Rounding to a step q adds an error that is uniform over q, with variance q^2 / 12.
-        true_noise = math.hypot(self.noise, self.quantisation / math.sqrt(12))
         with located(self.source):
-            return make_brief(
-                self.plant,
-                dt=self.dt,
-                setpoints=told.setpoints or span(pieces["setpoint"]),
-                loads=told.loads or span(pieces["load"]),
-                noise=true_noise if told.noise is None else told.noise,
-                effort_weight=self.effort_weight,
-                seed=told.seed,
-            )
+            return make_brief(self.plant, **self.told())

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator
 
 from bppid.kinds import DEFAULT_KINDS, Kind, as_kind
-from bppid.scenario.events import Event
+from bppid.scenario.events import MAX_FACTOR, Event
+from bppid.scenario.sweep import Sweep
 from bppid.schema import BadKey, Table, show
 
 MAX_EVENTS = 10_000
@@ -56,6 +57,19 @@ class Valve(Table):
         return max(self.stiction, self.friction) + play, self.friction + play
 
 
+class TruePlant(Table):
+    """How the true plant differs from the model, from the start. No controller is told.
+
+    An event's factors multiply these.
+    """
+
+    gain: float = Field(1.0, ge=-MAX_FACTOR, le=MAX_FACTOR, description="A factor on the gain.")
+    speed: float = Field(1.0, gt=0, le=MAX_FACTOR, description="A factor on dx/dt.")
+    delay: float = Field(1.0, ge=0, le=MAX_FACTOR, description="A factor on the dead time.")
+    noise: float = Field(1.0, ge=0, le=MAX_FACTOR, description="A factor on the sensor's noise.")
+    params: dict[str, float] = Field({}, description="Values of a nonlinear plant's parameters.")
+
+
 class Settings(Table):
     """A scenario but for its plant."""
 
@@ -85,6 +99,9 @@ class Settings(Table):
         description="The weight of TV in the cost. By default, dt x |step gain|.",
     )
     valve: Valve = Field(Valve(), description="Stiction and backlash. No controller is told.")
+    true_plant: TruePlant = Field(
+        TruePlant(), description="How the true plant differs from the model. No controller is told."
+    )
     training: Training = Field(
         default=Training(), description="What controllers are told to expect."
     )
@@ -97,6 +114,7 @@ class Settings(Table):
         validate_default=True,
         description=f"The controllers to compare. By default {', '.join(DEFAULT_KINDS)}.",
     )
+    sweep: Sweep = Field(Sweep(), description="The values that a batch varies.")
 
     @field_validator("training", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bppid.errors import InputError
-from bppid.kernel.linear import SERIES_NORM, LinearPlant
+from bppid.kernel.linear import LinearPlant
 from bppid.kernel.nonlinear import (
     CASH_KARP,
     EULER,
@@ -142,11 +142,11 @@ def _process(
 
 def _linear(plant: Plant, linear: Linear, dt: float, width: int, top_speed: float) -> LinearPlant:
     n = len(linear.b)
-    size = np.abs(linear.a).sum(axis=1).max(initial=0.0) * dt * top_speed
+    norm = np.abs(linear.a).sum(axis=1).max(initial=0.0) * dt
     equations = LinearPlant(
         width,
         rates=np.zeros((0, n + 1)) if plant.discrete else np.c_[linear.a, linear.b] * dt,
-        halvings=math.ceil(math.log2(max(size / SERIES_NORM, 1))),
+        norm=norm,
         c=linear.c,
         d=linear.d,
         phi=Zeros(n, n),
@@ -156,7 +156,7 @@ def _linear(plant: Plant, linear: Linear, dt: float, width: int, top_speed: floa
     if plant.discrete:
         phi, gamma = advance(linear, plant.steps_per_sample(dt), discrete=True)
         equations.phi[:], equations.gamma_new[:] = phi[..., None], gamma[..., None]
-    elif equations.halvings > 60:
+    elif norm * top_speed > 1e17:
         raise InputError(f"dt is {dt:g}, absurdly long for this plant.\nShorten it.")
     return equations
 

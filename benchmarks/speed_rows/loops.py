@@ -1,0 +1,123 @@
+"""The loops that are timed, and the numbers that a peer needs to run the same ones."""
+
+from typing import NamedTuple
+
+import control
+import numpy as np
+
+import bppid
+from bppid.scenario.signals import signals
+
+SYSTEM = control.tf([2], [5, 6, 1])
+DT, DELAY_SAMPLES = 0.1, 10
+
+
+def _events(dt: float, setpoints: tuple[float, float], load: float) -> list[dict]:
+    """Return square waves of setpoint and load, whose steps alternate."""
+    middle, swing = np.mean(setpoints), np.ptp(setpoints) / 2
+    wave = {"shape": "square", "period": 600 * dt}
+    return [
+        {"at": 0, "setpoint": middle, "amplitude": swing, **wave},
+        {"at": 75 * dt, "load": 0, "amplitude": load, **wave},
+    ]
+
+
+def linear(samples: int = 3600, controller: str = "classic", **keys) -> bppid.Scenario:
+    """Return a second-order plant with dead time, limits and noise."""
+    plant = bppid.Plant(SYSTEM, delay=DELAY_SAMPLES * DT, u_limits=(-1.5, 1.5))
+    keys = {"plant": plant, "noise": 0.001, "events": _events(DT, (-0.15, 0.15), 0.1)} | keys
+    return bppid.Scenario(dt=DT, duration=(samples - 1) * DT, controllers=[controller], **keys)
+
+
+def _tank(t, x, u, p):
+    return (u[0] - 2e-4 * np.sqrt(x[0])) / (np.pi * (0.4 * x[0]) ** 2)
+
+
+TANK = control.nlsys(_tank, states=1, inputs=1, outputs=1)
+
+
+def nonlinear(samples: int) -> bppid.Scenario:
+    """Return a conical tank."""
+    plant = bppid.Plant(TANK, u0=1e-4, x0=[0.25], u_limits=(0, 2e-4), delay=4)
+    events = _events(2, (0.24, 0.26), 5e-6)
+    keys = {
+        "noise": 2e-4,
+        "events": events,
+        "controllers": [{"kind": "classic", "learning_rate": 1e-4}],
+    }
+    return bppid.Scenario(plant=plant, dt=2, duration=2 * (samples - 1), **keys)
+
+
+class Textbook(NamedTuple):
+    """The classic controller at its start, and what drives its loop."""
+
+    hidden: np.ndarray
+    output: np.ndarray
+    rate: float
+    momentum: float
+    y_middle: float
+    y_scale: float
+    u_scale: float
+    top: np.ndarray
+    u0: float
+    limits: tuple[float, float]
+    dt: float
+    delay: int
+    setpoint: np.ndarray
+    load: np.ndarray
+
+    @classmethod
+    def of(cls, scenario: bppid.Scenario) -> "Textbook":
+        kind, plant, inputs = scenario.controllers[0], scenario.plant, signals(scenario)
+        state = kind.build(scenario.brief(), inputs.u, width=1).state
+        weights = state.weights[:, 0]
+        return cls(
+            weights[:20].reshape(5, 4),
+            weights[20:35].reshape(3, 5),
+            kind.learning_rate,
+            kind.momentum,
+            *map(float, (state.y_middle, state.y_scale, state.u_scale)),
+            state.top,
+            plant.u0,
+            plant.u_limits,
+            scenario.dt,
+            round(plant.delay / scenario.dt),
+            inputs.setpoint,
+            inputs.load,
+        )
+
+
+def sampled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the linear plant's A, B and C, with its input held over each sample."""
+    held = control.ss(SYSTEM).sample(DT)
+    return held.A, held.B[:, 0], held.C[0]
+
+
+def classic_step(xp, book: Textbook, state: tuple, r, y) -> tuple:
+    """Return the classic controller's next state, u first. `xp` is NumPy or JAX's version of it.
+
+    Under vmap, XLA runs products and sums several times faster than it does small matmuls.
+    """
+    u1, y1, e1, e2, hidden, output, moved_hidden, moved_output = state
+    times = np.matmul if xp is np else lambda matrix, vector: (matrix * vector).sum(axis=1)
+    e, per_y = r - y, 1 / book.y_scale
+    inputs = xp.array([(r - book.y_middle) * per_y, (y - book.y_middle) * per_y, e * per_y, 1.0])
+    h = xp.tanh(times(hidden, inputs))
+    out = xp.tanh(times(output, h))
+    terms = 0.5 * book.top * xp.array([e - e1, e, e - 2 * e1 + e2])
+    u = xp.minimum(xp.maximum(u1 + ((1 + out) * terms).sum(), book.limits[0]), book.limits[1])
+
+    sign = xp.sign((y - y1) * ((u - u1) / book.u_scale + 1e-7))
+    d_out = (book.rate * e * per_y * sign / book.u_scale) * terms * (1 - out * out)
+    d_hidden = times(output.T, d_out) * (1 - h * h)
+    moved_output = d_out[:, None] * h + book.momentum * moved_output
+    moved_hidden = d_hidden[:, None] * inputs + book.momentum * moved_hidden
+    return u, y, e, e1, hidden + moved_hidden, output + moved_output, moved_hidden, moved_output
+
+
+def classic_start(book: Textbook, y: float) -> tuple:
+    return book.u0, y, 0.0, 0.0, book.hidden, book.output, 0 * book.hidden, 0 * book.output
+
+
+def noise_of(result: bppid.Result) -> np.ndarray:
+    return result.outcomes[0].measurement - result.outcomes[0].output
