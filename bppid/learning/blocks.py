@@ -5,28 +5,17 @@ from typing import Any
 import control
 import numpy as np
 
-from bppid.errors import InputError
+from bppid.gains import Tuning
 from bppid.learning.controller import Controller
 from bppid.learning.memory import recall, remember
 
 _MISSING = 1e300  # stands for NaN in a block's state
 
 
-def frozen_pid(controller: Controller, setpoint: float | None) -> control.TransferFunction:
-    """Return Kp + Ki / s + Kd s / (Tf s + 1), with s = (z - 1) / (z dt), for the gains at rest."""
-    brief = controller.blueprint.brief
-    level = float(np.mean(brief.setpoints)) if setpoint is None else setpoint
-    levels = [point.y for point in brief.points]
-    if len(levels) > 1 and not levels[0] <= level <= levels[-1]:
-        raise InputError(
-            f"setpoint is {level:g}, outside the range that the controller was trained for.\n"
-            f"Give one from {levels[0]:g} to {levels[-1]:g}."
-        )
-    u = float(np.interp(level, levels, [point.u for point in brief.points]))
-    kp, ki, kd, _, tf = controller.at_rest.tuning_at(level, u)
-    dt = brief.dt
-    integral = control.tf([dt, 0], [1, -1], dt)
-    return kp + ki * integral + kd * control.tf([1, -1], [tf + dt, -tf], dt)
+def frozen_pid(tuning: Tuning, dt: float) -> control.TransferFunction:
+    """Return Kp + Ki / s + Kd s / (Tf s + 1), with s = (z - 1) / (z dt)."""
+    kp, ki, kd, _, tf = tuning
+    return kp + control.tf([ki * dt, 0], [1, -1], dt) + control.tf([kd, -kd], [tf + dt, -tf], dt)
 
 
 def learning_block(controller: Controller, **names: Any) -> control.NonlinearIOSystem:

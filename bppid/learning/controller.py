@@ -1,5 +1,6 @@
 """The BP-PID controller that users hold."""
 
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +10,18 @@ import numpy as np
 
 from bppid.errors import InputError
 from bppid.gains import Tuning
-from bppid.kernel import live
+from bppid.kernel import episode, live
+from bppid.kernel.lanes import WIDE
 from bppid.kernel.pid import Gains, Pid
 from bppid.learning.at_rest import AtRest
 from bppid.learning.blueprint import Belief, Blueprint, Parameters
 from bppid.learning.estimator import log_length
+from bppid.learning.memory import recall, remember
+from bppid.learning.readings import absurd_sizes, began_as_modelled, correct_input, number
 from bppid.learning.rehearsal import Rehearsal
 from bppid.learning.supervisor import Supervisor
 from bppid.learning.twin import Twin
+from bppid.schema import show
 
 if TYPE_CHECKING:
     import control
@@ -40,12 +45,14 @@ class Controller:
 
     def __init__(self, blueprint: Blueprint, trained: np.ndarray, scores: Sequence[float]) -> None:
         self.blueprint, self.trained, self.scores = blueprint, trained, tuple(scores)
-        self.options = blueprint.options
+        self.options, self.plant = blueprint.options, blueprint.brief.plant
+        self.absurd_y, self.absurd_u = absurd_sizes(blueprint.brief)
         self.reset()
+        self._load_drivers()
 
     def reset(self) -> None:
         """Go back to the state that `train` returned, forgetting all that was learned since."""
-        blueprint, options, u0 = self.blueprint, self.options, self.blueprint.brief.plant.u0
+        blueprint, options, u0 = self.blueprint, self.options, self.plant.u0
         self.parameters, length = self.trained.copy(), log_length(blueprint)
         self.supervisor = Supervisor(blueprint)
         self.state = live.LivePid(
@@ -61,7 +68,8 @@ class Controller:
         self.rehearsal = Rehearsal(
             blueprint, self.parameters, options.learning_rate, options.pretrain
         )
-        self.samples_until_review = self.twin.interval if options.learn else _NEVER
+        self._learning = options.learn
+        self.samples_until_review = self.review_interval
         self.apply_what_is_learned()
         at_rest = self.gains_at_rest()
         self.state.law.gains[0, :, 0] = at_rest[len(at_rest) // 2]
@@ -79,34 +87,33 @@ class Controller:
         Parameters
         ----------
         setpoint, measurement : float
-            If either is None, NaN or infinite, u holds and nothing is learned from the sample.
+            If either is None, NaN, infinite or a million setpoint ranges away, u holds and
+            nothing is learned from the sample.
         applied : float, optional
             The input that really acted since the last call, if something overrode it.
         elapsed : float, optional
             The time since the last call. Samples that were missed count as missing measurements.
         """
-        if applied is not None:
-            self._correct_input(applied)
-        if elapsed is not None:
-            self._miss_samples(elapsed)
+        r = setpoint if type(setpoint) is float else number("setpoint", setpoint)
+        y = measurement if type(measurement) is float else number("measurement", measurement)
+        if applied is not None or elapsed is not None:
+            self._catch_up(number("applied", applied), elapsed)
         if not self.samples_until_review:
             self.review()
-        try:
-            u = self._step(setpoint, measurement)
-        except TypeError:
-            u = self._step(_number("setpoint", setpoint), _number("measurement", measurement))
         self.samples_until_review -= 1
-        return u
+        return self._step(r, y if abs(r) < self.absurd_y > abs(y) else math.nan)
 
-    def track(self, setpoint: float, measurement: float | None, u: float) -> float:
+    def track(self, setpoint: float, measurement: float | None, u: float | None) -> float:
         """Follow one sample of manual control, so that the next `step` carries on without a bump.
 
-        Returns `u`, held within the limits.
+        Returns `u`, held within the limits. If it is None or not finite, the last u holds.
         """
+        pid, u = Pid(*self.state.pid), number("u", u)
+        held = u if abs(u) < self.absurd_u else pid.u.item()
         self.step(setpoint, measurement)
-        self._correct_input(u)
-        Pid(*self.state.pid).pending[:] = self.supervisor.watch.swings = 0
-        return Pid(*self.state.pid).u.item()
+        correct_input(self.state, np.clip(held, *self.plant.u_limits), self.plant)
+        pid.pending[:] = self.supervisor.watch.swings = 0
+        return pid.u.item()
 
     @property
     def gains(self) -> tuple[float, float, float]:
@@ -147,15 +154,22 @@ class Controller:
     @property
     def learning(self) -> bool:
         """Whether the twin and the weights are being updated. Set it to pause or to resume."""
-        return self.samples_until_review < _NEVER // 2
+        return self._learning
 
     @learning.setter
     def learning(self, wanted: bool) -> None:
-        if wanted and not self.learning:
-            self.twin.start_afresh(int(self.state.samples))
-            self.samples_until_review = self.twin.interval
-        elif not wanted:
-            self.samples_until_review = _NEVER
+        if bool(wanted) != self._learning:
+            self._learning = bool(wanted)
+            self.samples_until_review = self.review_interval
+            if wanted:
+                self.twin.start_afresh(int(self.state.samples))
+
+    @property
+    def review_interval(self) -> int:
+        """A pause keeps the watch for oscillation. `learn=False` is a law that never changes."""
+        if self._learning:
+            return self.twin.interval
+        return self.supervisor.interval if self.options.learn else _NEVER
 
     def gains_at_rest(self) -> list[Tuning]:
         """Return the PID that the network gives at rest, at each operating point."""
@@ -166,11 +180,24 @@ class Controller:
         self.rehearsal.trainer.at_rest.believe(self.belief)
         return self.rehearsal.trainer.at_rest
 
+    def tuning(self, setpoint: float | None = None) -> Tuning:
+        """Return the PID that the network gives at rest at a setpoint; by default, mid-range."""
+        brief = self.blueprint.brief
+        (low, high), points = brief.setpoints, brief.points
+        level = (low + high) / 2 if setpoint is None else number("setpoint", setpoint)
+        if not (low <= level <= high or (len(points) == 1 and abs(level) < self.absurd_y)):
+            raise InputError(
+                f"setpoint is {show(setpoint)}, outside the range that the controller was trained "
+                f"for.\nGive one from {low:g} to {high:g}."
+            )
+        u = np.interp(level, [point.y for point in points], [point.u for point in points])
+        return self.at_rest.tuning_at(level, float(u))
+
     def transfer_function(self, setpoint: float | None = None) -> "control.TransferFunction":
         """Return the discrete feedback PID, from error to u, with its gains at rest there."""
         from bppid.learning.blocks import frozen_pid
 
-        return frozen_pid(self, setpoint)
+        return frozen_pid(self.tuning(setpoint), self.dt)
 
     def block(self, **names: Any) -> "control.NonlinearIOSystem":
         """Return a discrete python-control system from (r, y) to u, which learns in its state.
@@ -194,14 +221,33 @@ class Controller:
 
         write_file(path, self.to_json().encode())
 
+    def __deepcopy__(self, memo: Any = None) -> "Controller":
+        """Return a controller that carries on independently. Only what never changes is shared."""
+        other = Controller(self.blueprint, self.trained, self.scores)
+        recall(other, remember(self))
+        return other
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from bppid.learning.storage import restored
+
+        return restored, (json.loads(self.to_json()), self.plant)
+
     def review(self) -> None:
         """Learn from the samples since the last review. `step` calls this when it is due."""
-        now, self.samples_until_review = int(self.state.samples), self.twin.interval
+        now, self.samples_until_review = int(self.state.samples), self.review_interval
         changed = self.supervisor.review(now)
-        if self.twin.review(now):
+        if (
+            self._learning
+            and now == self.twin.interval
+            and not began_as_modelled(self.state, self.plant)
+        ):
+            self.twin.start_afresh(now)
+        elif self._learning and self.twin.review(now):
             self.rehearsal.notice_change(now)
             changed = True
-        if now >= self.rehearsal.due:
+        if self._learning and now >= self.rehearsal.due:
             self.rehearsal.rehearse(now, self.belief)
             changed = True
         if changed:
@@ -211,22 +257,18 @@ class Controller:
         self.blueprint.adopt(self.state.law, self.parameters, self.belief)
         self.supervisor.impose(self.state.law)
 
-    def _correct_input(self, applied: float) -> None:
-        applied, state = _number("the applied input", applied), self.state
-        pid = Pid(*state.pid)
-        if math.isfinite(applied) and applied != pid.u:
-            pid.u[:] = np.clip(applied, *self.blueprint.brief.plant.u_limits)
-            state.inputs[(state.samples - 1) % len(state.inputs)] = applied
-
-    def _miss_samples(self, elapsed: float) -> None:
-        if not 0 <= _number("elapsed", elapsed) < math.inf:
-            raise InputError(f"elapsed is {elapsed!r}. Give the time since the last call.")
-        for _ in range(min(round(elapsed / self.dt) - 1, len(self.state.inputs))):
+    def _catch_up(self, applied: float, elapsed: float | None) -> None:
+        samples = 1.0 if elapsed is None else number("elapsed", elapsed) / self.dt
+        if not samples >= 0:
+            raise InputError(f"elapsed is {show(elapsed)}. Give the time since the last call.")
+        if abs(applied) < self.absurd_u:
+            correct_input(self.state, applied, self.plant)
+        for _ in range(round(min(samples, len(self.state.inputs))) - 1):
             self.step(math.nan, math.nan)
 
-
-def _number(name: str, value: Any) -> float:
-    try:
-        return math.nan if value is None else float(np.asarray(value).item())
-    except (TypeError, ValueError):
-        raise InputError(f"{name} is {value!r}. Give one number.") from None
+    def _load_drivers(self) -> None:
+        """Compile what rehearsal will need now, so that no step has to."""
+        trainer = self.rehearsal.trainer
+        for driver in (episode.play, episode.backpropagate):
+            driver.bound_to(trainer.stage.episode, trainer.stage.plant, trainer.law)
+        episode.settle_adjoint.bound_to(episode.Rest(WIDE), trainer.law)

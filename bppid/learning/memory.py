@@ -15,12 +15,12 @@ def _places(controller: "Controller") -> Iterator[tuple[str, Any, str]]:
     """Yield each item's stored name, its owner and its attribute."""
     state, optimiser = controller.state, controller.rehearsal.trainer.optimiser
     owners = {
-        "controller": (controller, "parameters samples_until_review"),
+        "controller": (controller, "parameters samples_until_review _learning"),
         "loop": (state, "pid started samples inputs outputs"),
         "law": (state.law, "gains"),
         "senses": (state.law.senses, "means"),
         "watch": (state.watch, "side age peak last_peak earlier_peak swings"),
-        "supervisor": (controller.supervisor, "retreat calm_at"),
+        "supervisor": (controller.supervisor, "retreat calm_at patience on_trial"),
         "twin": (
             controller.twin,
             "here rival fallback trials_left next_trial alert_until blind_until",
@@ -34,7 +34,7 @@ def _places(controller: "Controller") -> Iterator[tuple[str, Any, str]]:
         owners[f"layer{number}"] = layer, "row_moments column_moments rows columns"
     for label, (owner, names) in owners.items():
         for name in names.split():
-            yield f"{label}.{name}", owner, name
+            yield f"{label}.{name.lstrip('_')}", owner, name
 
 
 def remember(controller: "Controller") -> dict[str, np.ndarray]:

@@ -93,26 +93,30 @@ def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
 
     `plant` is needed only if the controller's plant could not be traced. No code in the file runs.
     """
-    stored = validate(Stored, read_json(path, FORMAT, VERSION, _MAX_BYTES), path)
     if not isinstance(plant, Plant | None):
         raise InputError(f"plant is a {type(plant).__name__}. Wrap it: bppid.Plant(system).")
+    data = read_json(path, FORMAT, VERSION, _MAX_BYTES)
     with located(path):
-        brief = make_brief(stored.plant.build(plant), **dict(stored.told))
-        if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
-            raise InputError(
-                f"was trained on a plant of step gain {stored.step_gain:.6g}, and this one's is "
-                f"{brief.step_gain:.6g}.\nUse the same plant, or train again."
-            )
-        structure = stored.structure
-        bounds = tuple((low, math.inf if high is None else high) for low, high in structure.bounds)
-        start = Tuning(*structure.start)
-        fields: dict[str, Any] = dict(structure) | {"start": start, "bounds": bounds}
-        blueprint = Blueprint(brief, stored.options, **fields)
-        if structure.horizon <= blueprint.model.delay:
-            raise BadKey(("structure", "horizon"), "is shorter than the plant's delay.")
-        if len(stored.trained) != blueprint.parameter_count:
-            raise BadKey("trained", "does not fit the network's size.")
-        controller = Controller(blueprint, np.array(stored.trained), stored.scores)
-        if stored.memory is not None:
-            recall(controller, {key: np.array(item, float) for key, item in stored.memory.items()})
+        return restored(data, plant)
+
+
+def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
+    stored = validate(Stored, data, None)
+    brief = make_brief(stored.plant.build(plant), **dict(stored.told))
+    if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
+        raise InputError(
+            f"was trained on a plant of step gain {stored.step_gain:.6g}, and this one's is "
+            f"{brief.step_gain:.6g}.\nUse the same plant, or train again."
+        )
+    structure = stored.structure
+    bounds = tuple((low, math.inf if high is None else high) for low, high in structure.bounds)
+    fields: dict[str, Any] = dict(structure) | {"start": Tuning(*structure.start), "bounds": bounds}
+    blueprint = Blueprint(brief, stored.options, **fields)
+    if structure.horizon <= blueprint.model.delay:
+        raise BadKey(("structure", "horizon"), "is shorter than the plant's delay.")
+    if len(stored.trained) != blueprint.parameter_count:
+        raise BadKey("trained", "does not fit the network's size.")
+    controller = Controller(blueprint, np.array(stored.trained), stored.scores)
+    if stored.memory is not None:
+        recall(controller, {key: np.array(item, float) for key, item in stored.memory.items()})
     return controller

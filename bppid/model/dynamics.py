@@ -67,6 +67,15 @@ class Nonlinear:
         update, outputs = map(TapeFunction, tapes)
         return cls(x0, parameters, update, lambda t, x, u, p: float(outputs(t, x, u, p)[0]), tapes)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the tapes alone: their functions hold addresses in this process."""
+        if not self.tapes:
+            raise InputError(
+                "A plant that could not be traced cannot be pickled.\nBuild it again where it is "
+                "needed, and move its controller with save and load_controller(path, plant=...)."
+            )
+        return self.from_tapes, (self.x0, self.parameters, self.tapes)
+
     @cached_property
     def tape_functions(self) -> list["TapeFunction"]:
         """The tapes as functions that also give their slopes; none if there are no tapes."""

@@ -95,7 +95,7 @@ class Plant:
     """
 
     dynamics: Linear | Nonlinear
-    discrete: bool
+    discrete: bool = False
     period: float | None
     u0: float
     y0: float
@@ -129,8 +129,8 @@ class Plant:
 
     def _define(self, system: Any, start: Start, given: PlantSettings, near: Any = None) -> None:
         self._definition = system, start, given.y0
-        converted = convert(system, start, given.y0, given.period, near)
-        period = given.period if converted.period is True else converted.period
+        converted = convert(system, start, given.y0, given.period or self.discrete, near)
+        period = given.period if converted.period is True else converted.period or None
         if given.period not in (None, period):
             found = f"its own is {period:g}" if period else "the system is continuous"
             raise BadKey("period", f"is {show(given.period)}, but {found}.\nLeave it out.")
@@ -186,6 +186,19 @@ class Plant:
     def settings(self) -> dict[str, Any]:
         """The value of each key of `PlantSettings`."""
         return {key: getattr(self, key) for key in PlantSettings.model_fields}
+
+    def __deepcopy__(self, memo: Any = None) -> Self:
+        """Return a copy that shares the equations, which never change."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    __copy__ = __deepcopy__
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the equations in place of the system, which may hold the user's functions."""
+        start = Start(self.u0, None, None, None, None)
+        return vars(self) | {"_definition": (self.dynamics, start, self.y0)}
 
     def __repr__(self) -> str:
         linear = isinstance(self.dynamics, Linear)

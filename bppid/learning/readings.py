@@ -1,0 +1,51 @@
+"""What a real loop hands a controller: numbers of any type, faults, and overridden inputs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bppid.errors import InputError
+from bppid.kernel.live import LivePid
+from bppid.kernel.pid import Pid
+from bppid.model.plant import Plant
+from bppid.schema import show
+from bppid.tuning.brief import Brief
+from bppid.tuning.episodes import usual_spans
+
+_ABSURD_SPANS = 1e6
+
+
+def number(name: str, value: Any) -> float:
+    """Return one number of any type as a float, which is NaN if it is missing."""
+    try:
+        item = value if isinstance(value, (float, int)) else np.asarray(value).item()
+        return math.nan if item is None or value is np.ma.masked else float(item)
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is {show(value)}. Give one number, or None.") from None
+
+
+def absurd_sizes(brief: Brief) -> tuple[float, float]:
+    """Return the sizes of y and of u that can only be faults, such as a meter's 9.9e37.
+
+    One such reading would take thousands of samples to fade from the filters.
+    """
+    spans = usual_spans(brief)
+    y = max(map(abs, brief.setpoints)) + _ABSURD_SPANS * spans.setpoint
+    return y, abs(brief.plant.u0) + _ABSURD_SPANS**2 * spans.load
+
+
+def correct_input(state: LivePid, applied: float, plant: Plant) -> None:
+    """Make the law and the twin's log go on from the input that really acted."""
+    u = Pid(*state.pid).u
+    if applied != u:
+        u[:] = np.clip(applied, *plant.u_limits)
+        state.inputs[(state.samples - 1) % len(state.inputs)] = applied
+
+
+def began_as_modelled(state: LivePid, plant: Plant) -> bool:
+    """Say whether the log starts where the model does. If not, drift could pass for a change."""
+    near = abs(state.outputs[0] - plant.y0) <= state.watch.threshold
+    return bool(near and state.inputs[-1] == plant.u0)
