@@ -19,6 +19,7 @@ _HOMES = {
     "Controller": "learning.controller",
     "train": "learning.training",
     "load_controller": "learning.storage",
+    "export": "exporting.export",
     "Network": "network.network",
     "tune": "advice.comparison",
     "propose": "advice.proposals",

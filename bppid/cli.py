@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from bppid.commands.benchmark import benchmark
+from bppid.commands.export import export
 from bppid.commands.identify import identify
 from bppid.commands.network import network_app
 from bppid.commands.tune import propose, tune
@@ -125,6 +126,7 @@ def run(
 
 app.command()(benchmark)
 app.command()(identify)
+app.command()(export)
 app.command()(tune)
 app.command()(propose)
 app.add_typer(network_app, name="network")

@@ -1,0 +1,1 @@
+"""A trained controller as C99, with its self-test and a gain schedule."""

@@ -1,0 +1,108 @@
+"""`export`: from a controller to a folder of C."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from bppid.errors import InputError
+from bppid.exporting.schedule import gain_schedule
+from bppid.exporting.source import PRECISIONS, c_files, check_precision, identifier
+from bppid.exporting.trials import as_exported, costs, record
+from bppid.learning.controller import Controller
+from bppid.learning.storage import load_controller
+from bppid.outputs import write_all
+from bppid.results.csvs import table_csv
+from bppid.schema import show
+
+_HEADINGS = {
+    "learning": "Python, learning",
+    "c": "This C",
+    "schedule": "Schedule",
+    "starting_pid": "Starting PID",
+}
+_SUMMARY = """\
+The C is this controller with its learning paused: the network sets Kp, Ki and Kd at every step.
+It leaves out estimating the plant's gain, speed and delay, and updating the weights.
+If you know of a change, give it to {name}_believe.
+
+Cost in simulation, as a multiple of the learning controller's:
+
+{table}"""
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    """What `export` wrote. Print it to see what leaving out the learning costs.
+
+    Attributes
+    ----------
+    name : str
+        The prefix of every file and C name.
+    files : list of Path
+    schedule : DataFrame
+        The gains at rest, by setpoint.
+    controller : Controller
+        A Python controller that gives the same u as the C.
+    """
+
+    name: str
+    files: list[Path]
+    schedule: pd.DataFrame
+    controller: Controller
+
+    @cached_property
+    def costs(self) -> pd.DataFrame:
+        """IAE + effort_weight TV of a run on the model, with a row for each unannounced change.
+
+        The columns are `learning`, `c`, `schedule` and `starting_pid`. A loop that diverged has
+        an infinite cost. The runs are made on first use.
+        """
+        return costs(self.controller)
+
+    def __str__(self) -> str:
+        ratios = self.costs.div(self.costs["learning"], axis=0)
+        cells = ratios.map(lambda ratio: f"{ratio:.2f}").mask(self.costs == math.inf, "diverged")
+        table = cells.rename(columns=_HEADINGS).to_string(col_space=10)
+        return _SUMMARY.format(name=self.name, table=table)
+
+
+def export(
+    controller: Controller | str | Path,
+    out: str | Path,
+    *,
+    name: str | None = None,
+    precision: str = "double",
+) -> Exported:
+    """Write a controller as C99, with a self-test and a gain schedule.
+
+    The C starts at rest, with the weights and the belief that the controller has now. It then
+    gives the same u as a controller whose learning is paused.
+
+    Parameters
+    ----------
+    controller : Controller, or the path of a saved one
+    out : str or Path
+        The folder. Either every file is written, or none.
+    name : str, optional
+        The prefix of files and C names. By default, the saved file's name, or "bp". It is put
+        into lower case, and whatever C does not allow is dropped.
+    precision : "double" or "float"
+    """
+    if not isinstance(name, str | None):
+        raise InputError(f"name is {show(name)}.\nGive text, such as 'oven'.")
+    if isinstance(controller, str | Path):
+        name = name or Path(controller).stem
+        controller = load_controller(controller)
+    if not isinstance(controller, Controller):
+        raise InputError(
+            f"controller is a {type(controller).__name__}.\n"
+            "Give one from bppid.train, or the path of a saved one."
+        )
+    check_precision(controller, precision)
+    name, schedule = identifier(name or ""), gain_schedule(controller)
+    files = c_files(controller, record(controller, PRECISIONS[precision]), name, precision)
+    files[f"{name}_schedule.csv"] = table_csv(schedule)
+    return Exported(name, write_all(out, files), schedule, as_exported(controller))
