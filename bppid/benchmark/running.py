@@ -19,7 +19,7 @@ from bppid.benchmark.subjects import (
 from bppid.benchmark.suites import SLOW_SUITES, SUITES
 from bppid.errors import InputError, suggest
 
-RUNS, QUICK_RUNS = 10, 3
+RUNS, QUICK_RUNS = 10, 2
 
 
 class Job(NamedTuple):

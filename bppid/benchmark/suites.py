@@ -69,7 +69,7 @@ def _cold_start(field: Field, runs: int) -> Runs:
 
 def _harm(field: Field, runs: int) -> Runs:
     for case, alter in harm.cases_for(field.brief).items():
-        for number in range(-(-runs // 3)):
+        for number in range(max(1, runs // 5)):
             random = field.random(case, number)
             run = alter(field.brief, ordinary_run(field.brief, random), random)
             scores = {"bp": field.score(field.bp(), run)}

@@ -25,7 +25,7 @@ def benchmark(
         Names, option("FILE", "Your own plant, or a shipped one. May be repeated.")
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="One plant of each family, and three runs.")
+        bool, typer.Option("--quick", help="One plant of each family, and two runs.")
     ] = False,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes; by default, one a core.")

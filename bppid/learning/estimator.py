@@ -20,7 +20,7 @@ from bppid.tuning.sampling import sample
 MOST_STEPS = 4  # load steps that may explain one window
 MOST_GAIN_CHANGE = 10.0
 DEVIATIONS = np.array([0.6, 0.25, 0.25])  # of a likely change, along each axis of the search
-_LEAD_IN, _WINDOW, _BINS_PER_HORIZON = 2, 10, 6
+_LEAD_IN, _WINDOW, _BINS_PER_HORIZON = 2, 12, 6
 _BANDWIDTH, _DRIFT = 0.7, 0.05
 
 

@@ -38,6 +38,7 @@ _TRIALS, _TRIAL_WINDOWS = 3, 1.3
 _BACKGROUND_RISE = 6.0  # the most that its logarithm rises in a window
 _RESTLESS = 1.5  # a background this many times its usual level means a new, lasting disturbance
 _CALM_WINDOWS = 8
+_CAUTION, _HIGHER = 7.0, 0.3  # see _challenge
 _GAUSS_NEWTON_STEPS = 4
 
 # Where each lane starts, in deviations from the belief, and the load steps that it may use.
@@ -126,32 +127,38 @@ class Twin:
         self._judge(noise + _SLACK * variance)
         misfits = self._window.misfits[:, 0].tolist()
         self.background = max(variance, min(misfits[1] / self._bins, self.background * self._rise))
-        slack = _SLACK * self.background + _SLACK_SHARE * self._window.energy.item(0)
+        rounding = _SLACK_SHARE * self._window.energy.item(0)
         self.calm += self._forgetting * (min(self.background, 3 * self.calm) - self.calm)
         if on_trial:
-            return self._try_belief(now, slack)
-        score = _score(misfits, noise, slack)
+            return self._try_belief(now, _SLACK * self.background + rounding)
+        score = _score(misfits, noise, _SLACK * variance + rounding)
         self.dismissed -= 0.1
         if not score > max(_MARGIN, self.dismissed):
             return False
         self.dismissed = score + 0.3
-        return self._challenge(now, misfits, variance, slack)
+        return self._challenge(now, misfits, variance, rounding)
 
-    def _challenge(self, now: int, misfits: list[float], variance: float, slack: float) -> bool:
+    def _challenge(self, now: int, misfits: list[float], variance: float, rounding: float) -> bool:
         starts = self.here[:, None] + _OFFSETS
         starts[:, 4:7] = np.transpose([self.rival, self._home, self._home])
-        self._search.variance = self.background
+        self._search.variance = variance
         self._visit(starts, _STEPS, _GAUSS_NEWTON_STEPS)
         fit, places = Fit(*self._search.best), np.array(self._search.best[:3])
+        # An oscillating loop raises the background itself. So against a rival of higher gain,
+        # which would calm it, the background is only what that rival too leaves unexplained.
+        left = np.clip(_CAUTION * fit.misfit / self._bins, variance, self.background)
+        background = np.where(fit.gain > fit.gain[0] + _HIGHER, left, self.background)
         noise = min(1.3 * self._bins * self.background, np.fmin.reduce(fit.misfit), misfits[-1])
+        slacks = _SLACK * background + rounding
         moved, away = (DEVIATIONS**-2 @ (places.T - at).T ** 2 for at in (self.here, self._home))
-        scores = np.log1p((fit.misfit - noise) / slack) + _STEP_CHARGE * _STEPS
-        scores += _MOVE_CHARGE * moved + _AWAY_CHARGE * (away.clip(max=1) - min(away[0], 1))
-        scores[scores != scores] = scores[0] = math.inf
-        self.rival = places[:, scores.argmin()].copy()
-        if not scores.min() + _MARGIN < _score(misfits, noise, slack):
+        margins = np.array([_score(misfits, noise, slack) for slack in slacks.tolist()])
+        margins -= np.log1p((fit.misfit - noise) / slacks) + _STEP_CHARGE * _STEPS
+        margins -= _MOVE_CHARGE * moved + _AWAY_CHARGE * (away.clip(max=1) - min(away[0], 1))
+        margins[margins != margins] = margins[0] = -math.inf
+        self.rival = places[:, margins.argmax()].copy()
+        if not margins.max() > _MARGIN:
             return False
-        if not self.trials_left and away[scores.argmin()] > away[0]:
+        if not self.trials_left and away[margins.argmax()] > away[0]:
             self.fallback, self.trials_left = self.here, _TRIALS
             self.next_trial = now + round(_TRIAL_WINDOWS * self._span)
         return self._adopt(self.rival, now)

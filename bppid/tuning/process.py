@@ -1,6 +1,7 @@
 """The plant as a tuning rule sees it: one linearisation, and the experiments that rules ask for."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 from bppid.errors import InputError
@@ -29,6 +30,7 @@ class Process:
     factors: Factors
 
     @classmethod
+    @lru_cache(maxsize=8)
     def of(cls, brief: Brief) -> Self:
         """Return the plant in the middle of its setpoints; the later one, if it varies in time."""
         middle = sum(brief.setpoints) / 2
@@ -54,7 +56,7 @@ class Process:
     def step_fit(self) -> StepFit:
         """Return the lag and delay read from the step response."""
         self._refuse_repeated_integrators()
-        fit = fit_step(self.point.linear, self.factors, self.delay)
+        fit = self._fit
         # An integrating plant is fitted by its steepest slope, which only ringing makes misleading.
         rates = self.factors.rates(self.factors.poles)
         rings = (abs(rates.imag) > abs(rates.real)).any()
@@ -64,6 +66,10 @@ class Process:
                 f"its {what} overshoots by {fit.overshoot:.0%}, so no lag and delay fit it"
             )
         return fit
+
+    @cached_property
+    def _fit(self) -> StepFit:
+        return fit_step(self.point.linear, self.factors, self.delay)
 
     def ultimate(self) -> tuple[float, float]:
         """Return the Kp, with its sign, at which the sampled loop oscillates, and the period."""
