@@ -13,7 +13,7 @@ from bppid.kernel.search import AXES, Search
 from bppid.kernel.state import Zeros
 from bppid.learning.blueprint import Belief, Blueprint
 from bppid.model.steady import OperatingPoint
-from bppid.tuning.assembly import MODEL_TOP_SPEED, model_process, ring_length
+from bppid.tuning.assembly import model_process, model_top_speed, ring_length
 from bppid.tuning.episodes import usual_spans
 from bppid.tuning.sampling import sample
 
@@ -70,7 +70,7 @@ def search_on(blueprint: Blueprint, live: LivePid) -> Search:
         misfits=Zeros(MOST_STEPS + 1),
     )
     window.step_times[:TAILS] = np.linspace(0, lead_in - 1, TAILS).round()[:, None]
-    top_speed = 1.0 if brief.plant.discrete else MODEL_TOP_SPEED
+    top_speed = model_top_speed(brief.plant)
     lowest = Belief(1 / MOST_GAIN_CHANGE, 1 / top_speed, model.delay / 2.25)
     return Search(
         WIDE,

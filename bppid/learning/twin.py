@@ -17,7 +17,7 @@ import numpy as np
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.live import LivePid
 from bppid.kernel.observer import QUANTILE_IN_DEVIATIONS, follow
-from bppid.kernel.search import Fit, judge, seek
+from bppid.kernel.search import DELAY, Fit, judge, seek
 from bppid.learning.blueprint import Blueprint
 from bppid.learning.estimator import (
     DEVIATIONS,
@@ -140,6 +140,8 @@ class Twin:
 
     def _challenge(self, now: int, misfits: list[float], variance: float, rounding: float) -> bool:
         starts = self.here[:, None] + _OFFSETS
+        # A delay that acts in whole samples has no slope to follow, so its starts vary.
+        starts[DELAY] += DEVIATIONS[DELAY] * np.sin(now * _LANES) * (_LANES > 6)
         starts[:, 4:7] = np.transpose([self.rival, self._home, self._home])
         self._search.variance = variance
         self._visit(starts, _STEPS, _GAUSS_NEWTON_STEPS)

@@ -27,10 +27,16 @@ from bppid.model.plant import Plant
 from bppid.model.steady import OperatingPoint
 from bppid.tuning.sampling import advance
 
-# The most by which a twin may speed its model up. Past 2, a stand-in's one Euler step is unstable.
-MODEL_TOP_SPEED = 1.95
 _MOST_SUBSTEPS = 6  # a model that would need more is replaced by its linearisations
 _STABLE_STEP = 2.5  # the largest |pole| x step at which the Runge-Kutta methods are stable
+
+
+def model_top_speed(plant: Plant) -> float:
+    """Return the most by which a twin may speed up its model.
+
+    Past 2, the one Euler step of a nonlinear plant's stand-in would be unstable.
+    """
+    return 1.0 if plant.discrete else 2.5 if isinstance(plant.dynamics, Linear) else 1.95
 
 
 def actuator(plant: Plant, dt: float, width: int) -> Actuator:
@@ -80,10 +86,13 @@ def model_process(
     """Return a model that can be differentiated, and that remembers `memory` samples of u."""
     dynamics = plant.dynamics
     if isinstance(dynamics, Linear):
-        equations = _linear(plant, dynamics, dt, width, MODEL_TOP_SPEED)
+        equations = _linear(plant, dynamics, dt, width, model_top_speed(plant))
         return _process(plant, dt, memory, equations, differentiated=True)
     stiffness = _fastest_pole(points) * dt
-    method, substeps = RUNGE_KUTTA, math.ceil(stiffness * MODEL_TOP_SPEED / _STABLE_STEP) or 1
+    method, substeps = (
+        RUNGE_KUTTA,
+        math.ceil(stiffness * model_top_speed(plant) / _STABLE_STEP) or 1,
+    )
     if plant.discrete:
         method, substeps = EULER, plant.steps_per_sample(dt)
     elif stiffness < 0.25:
