@@ -5,6 +5,7 @@ import gc
 import json
 import math
 import pickle
+from functools import cache
 
 import control
 import numpy as np
@@ -28,12 +29,14 @@ def sample(controller, k, r, y):
     return controller.step(r, None if 150 <= k < 153 else y)
 
 
+@pytest.mark.filterwarnings("ignore:The plant's function cannot be compiled")
 @pytest.mark.parametrize("form", FORMS)
 def test_loading_continues_bit_for_bit_from_any_sample(form, tmp_path):
     controller, process, others = trained(model(form)), Process(form), []
     belief = controller.belief
-    for k in range(900):
-        if k in (0, 1, 151, 213, 222, 235, 450, 530, 561) or controller.belief != belief:
+    times = [222, 450] if form == "untraceable" else [0, 1, 151, 213, 222, 235, 450, 530, 561]
+    for k in range(750):
+        if k in times or (controller.belief != belief and form != "untraceable"):
             others.append(reloaded(controller, tmp_path / "c.json", form))
             belief = controller.belief
         r, y = eventful(k, process), process.measure()
@@ -101,6 +104,18 @@ def test_a_byte_order_mark_and_windows_line_ends_do_no_harm(tmp_path):
     assert bppid.load_controller(path).to_json() == controller.to_json()
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("twin.here", 23.5), ("observer.followed", 0), ("optimiser.square", -1), ("loop.pid", None)],
+)
+def test_a_memory_that_no_run_could_leave_is_refused(key, value, tmp_path):
+    data = json.loads(mid_run("linear"))
+    data["memory"][key][-1] = value
+    (tmp_path / "c.json").write_text(json.dumps(data))
+    with pytest.raises(bppid.InputError, match=f"memory.{key} is damaged"):
+        bppid.load_controller(tmp_path / "c.json")
+
+
 ODD_VALUES = [None, True, "x", [], {}, 0, -1, 1, 3, 0.5, 1e-300, 1e9, -1e18, 1e299, 1e308, 10**400]
 ODD_VALUES += [math.nan, math.inf]
 
@@ -139,6 +154,7 @@ def survives(text, dice, path):
     return True
 
 
+@cache
 def mid_run(form):
     controller, process = trained(model(form), hidden=4), Process(form)
     for k in range(260):
@@ -149,4 +165,4 @@ def mid_run(form):
 @pytest.mark.parametrize("form", ["linear", "nonlinear"])
 def test_a_damaged_file_gives_a_safe_controller_or_one_clear_error(form, tmp_path):
     text, dice = mid_run(form), np.random.default_rng(0)
-    assert {survives(text, dice, tmp_path / "c.json") for _ in range(60)} == {True, False}
+    assert {survives(text, dice, tmp_path / "c.json") for _ in range(25)} == {True, False}

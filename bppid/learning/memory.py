@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bppid.errors import InputError
-
 if TYPE_CHECKING:
     from bppid.learning.controller import Controller
 
@@ -48,18 +46,10 @@ def remember(controller: "Controller") -> dict[str, np.ndarray]:
 def recall(controller: "Controller", memory: Mapping[str, np.ndarray]) -> None:
     """Put the controller into a remembered state, from which it continues bit for bit."""
     for key, owner, name in _places(controller):
-        now, values = getattr(owner, name), memory.get(key, np.zeros(0))
-        sound = (np.abs(values) < 1e300) | (np.isnan(values) & (key == "loop.outputs"))
-        counts = np.asarray(now).dtype.kind == "i"
-        if values.size != np.size(now) or not sound.all() or (counts and not 0 <= values < 2**62):
-            raise InputError(f"memory.{key} is damaged.")
+        now = getattr(owner, name)
         if isinstance(now, np.ndarray):
-            now[...] = values.reshape(now.shape)
+            now[...] = memory[key].reshape(now.shape)
         else:
-            setattr(owner, name, type(now)(values.item()))
-    unreviewed = controller.state.samples - controller.twin.observer.followed
-    room = controller.twin.interval - controller.samples_until_review
-    if controller.learning and not 0 <= unreviewed <= room:
-        raise InputError("memory.observer.followed is damaged.")
+            setattr(owner, name, type(now)(memory[key].item()))
     controller.twin.resume()
     controller.apply_what_is_learned()

@@ -13,6 +13,7 @@ from bppid.gains import Tuning
 from bppid.kernel.senses import SIZE
 from bppid.learning.blueprint import Blueprint
 from bppid.learning.controller import Controller
+from bppid.learning.damage import check_memory, check_parameters, check_sizes
 from bppid.learning.inputs import SIGNALS
 from bppid.learning.memory import recall, remember
 from bppid.learning.options import Options
@@ -101,7 +102,9 @@ def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
 
 
 def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
+    """Return the controller whose stored form this is."""
     stored = validate(Stored, data, None)
+    check_sizes(stored.model_dump(exclude={"memory"}))
     brief = make_brief(stored.plant.build(plant), **dict(stored.told))
     if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
         raise InputError(
@@ -116,7 +119,10 @@ def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
         raise BadKey(("structure", "horizon"), "is shorter than the plant's delay.")
     if len(stored.trained) != blueprint.parameter_count:
         raise BadKey("trained", "does not fit the network's size.")
+    check_parameters("trained", np.array(stored.trained))
     controller = Controller(blueprint, np.array(stored.trained), stored.scores)
     if stored.memory is not None:
-        recall(controller, {key: np.array(item, float) for key, item in stored.memory.items()})
+        memory = {key: np.array(item, float) for key, item in stored.memory.items()}
+        check_memory(controller, memory)
+        recall(controller, memory)
     return controller
