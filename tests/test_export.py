@@ -152,6 +152,8 @@ def test_what_was_learned_in_a_run_is_exported_and_the_run_is_undisturbed(tmp_pa
     before = controller.to_json()
     compiled = InC(controller, tmp_path)
     assert controller.to_json() == before and controller.belief.gain > 2
+    schedule = pd.read_csv(tmp_path / "bp_schedule.csv")
+    assert (schedule.ki < 0.6 * controller.blueprint.start.ki).all()
     compiled.step(0.5, 0.5)
     assert compiled.gains == pytest.approx(controller.tuning(0.5)[:3], rel=1e-9)
     assert self_test(tmp_path).returncode == 0
@@ -197,10 +199,11 @@ def test_the_command_writes_a_schedule_and_says_what_is_lost(tmp_path):
 
     schedule = pd.read_csv(tmp_path / "c" / "tank_1_schedule.csv")
     last = schedule.iloc[-1]
-    assert list(schedule.setpoint[[0, 10]]) == [0, 1] and schedule.kp.nunique() > 1
+    assert list(schedule.setpoint) == pytest.approx([0, 0.25, 0.5, 0.75, 1])
+    assert schedule.kp.nunique() == 5 and last.ki > schedule.ki[0]  # the plant's gain falls
     assert (last.ti, last.td) == pytest.approx((last.kp / last.ki, last.kd / last.kp))
     controller.step(1.0, 1.0, applied=0.575)  # at rest there
-    assert controller.gains == pytest.approx((last.kp, last.ki, last.kd), rel=1e-6)
+    assert controller.gains == pytest.approx(last.filter(like="at_rest").tolist(), rel=1e-6)
 
 
 def test_bad_requests_write_nothing(tmp_path):

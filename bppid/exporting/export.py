@@ -43,7 +43,7 @@ class Exported:
         The prefix of every file and C name.
     files : list of Path
     schedule : DataFrame
-        The gains at rest, by setpoint.
+        The best fixed PID at each setpoint, and the network's gains at rest there.
     controller : Controller
         A Python controller that gives the same u as the C.
     """

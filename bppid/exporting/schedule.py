@@ -1,17 +1,61 @@
-"""The network's gains at rest, as a table that a PLC's own PID block can follow."""
+"""Gains by setpoint, as a table that a PLC's own PID block can follow.
+
+The network's gains at rest would not do for this. It keeps them low, to pass little noise, and
+raises them when there is work to do. So each row is the best fixed PID at its operating point.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
+from bppid.errors import InputError
+from bppid.gains import Tuning
+from bppid.learning.blueprint import USUAL_POWERS, Blueprint, changes
 from bppid.learning.controller import Controller
+from bppid.learning.estimator import latest_points
+from bppid.model.plant import Plant
+from bppid.model.steady import OperatingPoint
+from bppid.tuning.brief import make_brief
+from bppid.tuning.optimal import optimal_pid
 
-_ROWS = 11
+_GAINS, _MOST_ROWS = ["kp", "ki", "kd"], 5
 
 
 def gain_schedule(controller: Controller) -> pd.DataFrame:
-    """Return the gains across the setpoints, both parallel and as Kp (1 + 1 / (Ti s) + Td s)."""
-    setpoints = np.unique(np.linspace(*controller.blueprint.brief.setpoints, _ROWS))
-    table = pd.DataFrame([controller.tuning(setpoint) for setpoint in setpoints])
-    table.insert(0, "setpoint", setpoints)
-    standard = pd.DataFrame({"ti": table.kp / table.ki, "td": table.kd / table.kp})
-    return table.join(standard.where(np.isfinite(standard) & (table[["kp"]].to_numpy() != 0)))
+    """Return the gains for the plant as it is believed to be, in parallel and standard form."""
+    blueprint, table = controller.blueprint, model_schedule(controller.blueprint).copy()
+    sizes = table[_GAINS].abs() * np.exp(USUAL_POWERS @ changes(controller.state.law)[:, 0])
+    table[_GAINS] = np.sign(table[_GAINS]) * np.clip(sizes, *np.transpose(blueprint.bounds))
+    kp = table.kp.where(table.kp != 0)
+    table["ti"], table["td"] = kp / table.ki.where(table.ki != 0), table.kd / kp
+    levels = table.setpoint.clip(*blueprint.brief.setpoints)
+    table[[f"{gain}_at_rest" for gain in _GAINS]] = [controller.tuning(y)[:3] for y in levels]
+    return table
+
+
+@lru_cache(maxsize=1)
+def model_schedule(blueprint: Blueprint) -> pd.DataFrame:
+    """Return rows across the operating points. A linear plant has the same PID at both ends."""
+    if len(points := latest_points(blueprint)) > 1:
+        chosen = np.unique(np.linspace(0, len(points) - 1, _MOST_ROWS).round().astype(int))
+        rows = [(points[i].y, *_local_pid(blueprint, points[i])) for i in chosen]
+    else:
+        rows = [(y, *blueprint.start) for y in np.unique(blueprint.brief.setpoints)]
+    return pd.DataFrame(rows, columns=["setpoint", *Tuning._fields])
+
+
+def _local_pid(blueprint: Blueprint, point: OperatingPoint) -> Tuning:
+    brief, options, plant = blueprint.brief, blueprint.options, blueprint.brief.plant
+    period = (plant.period or brief.dt) if plant.discrete else None
+    settings = plant.settings | {"y0": point.y, "period": period}
+    reach = np.ptp(brief.setpoints) / 4
+    try:
+        local = make_brief(
+            Plant(point.linear, u0=point.u, **settings),
+            setpoints=(point.y - reach, point.y + reach),
+            **{key: getattr(brief, key) for key in ("dt", "loads", "noise", "effort_weight")},
+        )
+        return optimal_pid(local, options.pi, blueprint.ms_limit, options.overshoot_limit).tuning
+    except InputError:  # such as at a point where the plant has no gain
+        return blueprint.start

@@ -64,7 +64,7 @@ def costs(controller: Controller) -> pd.DataFrame:
     blueprint, brief = controller.blueprint, controller.blueprint.brief
     options = controller.options.model_copy(update={"learn": True})
     learning = Controller(replace(blueprint, options=options), controller.parameters, ())
-    schedule, rows = gain_schedule(learning), {}
+    schedule, rows = gain_schedule(_paused(controller).controller), {}
     run = ordinary_run(brief, np.random.default_rng([brief.seed, 6]))
     for done, (label, change) in enumerate(CHANGES.items()):
         progress.report("Simulating the export", done / len(CHANGES))
