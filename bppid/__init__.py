@@ -25,6 +25,7 @@ _HOMES = {
     "propose": "advice.proposals",
     "Result": "results.result",
     "run": "simulation",
+    "explain": "insight.figure",
     "identify": "identification.identify",
     "Identified": "identification.identified",
 }

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from bppid.commands.benchmark import benchmark
+from bppid.commands.explain import explain
 from bppid.commands.export import export
 from bppid.commands.identify import identify
 from bppid.commands.network import network_app
@@ -125,6 +126,7 @@ def run(
 
 
 app.command()(benchmark)
+app.command()(explain)
 app.command()(identify)
 app.command()(export)
 app.command()(tune)

@@ -5,7 +5,6 @@ Each case turns an ordinary run into a harder one. Sizes are in proportion to th
 
 from collections.abc import Callable
 from functools import partial
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,6 @@
 """The benchmark's files: tables, a plot of each plant's ratio, and a report."""
 
 from pathlib import Path
-
 from typing import Any
 
 import numpy as np
@@ -54,7 +53,10 @@ def _plot(name: str, plants: pd.DataFrame) -> Plot:
     axes, colour = figure.subplots(), LOOKS["bp"][0]
     axes.vlines(plants.index, plants["low"], plants["high"], color=colour, linewidth=0.8)
     for held_out, rows in plants.groupby("held_out"):
-        style: dict[str, Any] = {"color": colour, "markerfacecolor": "white" if held_out else colour}
+        style: dict[str, Any] = {
+            "color": colour,
+            "markerfacecolor": "white" if held_out else colour,
+        }
         label = "held out" if held_out else "mean and 95% interval"
         axes.plot(rows.index, rows["ratio"], "o", markersize=3.5, label=label, **style)
     axes.plot(plants.index, plants["worst"], "_", color=FAINT, markersize=4, label="worst run")
@@ -68,6 +70,9 @@ def _plot(name: str, plants: pd.DataFrame) -> Plot:
         for edge in np.asarray(families.max())[:-1] + 0.5:
             axes.axvline(edge, color=FAINT, linewidth=0.3)
     axes.set_xlim(-1, len(plants))
+    shown = plants[["ratio", "worst"]].to_numpy().ravel()
+    shown = np.append(shown[np.isfinite(shown)], [1, suite.target])
+    axes.set_ylim(0.9 * shown.min(), 1.05 * shown.max())
     axes.set_ylabel(f"cost of bp / {suite.baseline}", **plain())
     axes.set_title(f"{name}: {suite.about}", loc="left", **plain())
     axes.tick_params(labelsize=8)

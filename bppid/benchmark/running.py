@@ -18,6 +18,8 @@ from bppid.benchmark.subjects import (
 )
 from bppid.benchmark.suites import SLOW_SUITES, SUITES
 from bppid.errors import InputError, suggest
+from bppid.schema import located
+from bppid.threads import one_thread
 
 RUNS, QUICK_RUNS = 10, 2
 
@@ -73,10 +75,12 @@ def _suites_for(subject: Subject, moves: bool, suites: Sequence[str]) -> tuple[s
     )
 
 
+@one_thread()
 def run_job(job: Job) -> list[dict[str, Any]]:
     """Return a row for each run and controller."""
     subject = job.subject
-    field = Field(subject.name, subject.brief(job.setpoint_moves))
+    with located(subject.name):
+        field = Field(subject.name, subject.brief(job.setpoint_moves))
     about = {"plant": subject.name, "family": subject.family, "held_out": subject.held_out}
     return [
         {"suite": suite, "case": case, **about, "run": run, "controller": name, **score._asdict()}

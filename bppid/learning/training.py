@@ -12,6 +12,7 @@ from bppid.learning.pretraining import pretrain
 from bppid.learning.units import Units
 from bppid.model.dynamics import Linear
 from bppid.model.plant import Plant
+from bppid.threads import one_thread
 from bppid.tuning.brief import Brief, Range, make_brief
 
 
@@ -80,6 +81,7 @@ def train(
     return trained_controller(brief, checked)
 
 
+@one_thread()
 def trained_controller(brief: Brief, options: Options) -> Controller:
     units = Units.of(brief)
     converted = options.pretrain and isinstance(brief.plant.dynamics, Linear)

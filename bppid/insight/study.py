@@ -1,0 +1,82 @@
+"""One run of a controller, with what it believed and how robust it was along the way."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bppid.benchmark.protocol import Change, ordinary_run, with_change
+from bppid.errors import InputError
+from bppid.kernel.loop import Sample
+from bppid.kinds.bp import Bp, BpEntrant
+from bppid.learning.controller import Controller
+from bppid.learning.storage import load_controller
+from bppid.learning.training import trained_controller
+from bppid.rig import Conditions, Rig
+from bppid.scenario.files import load_scenario
+from bppid.scenario.scenario import Scenario
+from bppid.scenario.signals import Signals, Window, signals
+from bppid.schema import located
+from bppid.tuning.frequency import Loops
+
+_LOOKS = 120
+
+
+class Study(NamedTuple):
+    """`truth` and `belief` have rows of gain, speed and delay (as a time), at each of `times`.
+
+    `ms` has the gains at rest, and `fixed_ms` the starting PID, on the plant as it then is.
+    """
+
+    controller: Controller
+    setpoint: np.ndarray
+    trace: Sample
+    times: np.ndarray
+    truth: np.ndarray
+    belief: np.ndarray
+    ms: np.ndarray
+    fixed_ms: np.ndarray
+
+
+def study(subject: Controller | Scenario | str | Path) -> Study:
+    """Run a scenario's first bp, or a controller on a benchmark run with a change of plant."""
+    if isinstance(subject, str | Path):
+        saved = Path(subject).suffix.lower() == ".json"
+        subject = load_controller(subject) if saved else load_scenario(subject)
+    if isinstance(subject, Controller):
+        controller = Controller(subject.blueprint, subject.trained, subject.scores)
+        brief = controller.blueprint.brief
+        change = Change.at(brief, np.array([0.7, -0.5, 0.6]))
+        run = with_change(ordinary_run(brief, np.random.default_rng(0)), change)
+        return _watched(controller, run, run.signals)
+    with located(subject.source):
+        kinds = [kind for kind in subject.controllers if isinstance(kind, Bp)]
+        if not kinds:
+            raise InputError('controllers has no bp to explain.\nAdd one with kind = "bp".')
+        inputs = signals(subject)
+        run = Conditions.of(subject, Window(inputs))
+        return _watched(trained_controller(subject.brief(), kinds[0]), run, inputs)
+
+
+def _watched(controller: Controller, run: Conditions, inputs: Signals) -> Study:
+    brief, start = controller.blueprint.brief, controller.blueprint.start
+    rig, rows = Rig(brief, run, BpEntrant(controller)), []
+    edges = np.unique(np.linspace(0, rig.samples, _LOOKS + 1).astype(int)).tolist()
+    for first, stop in pairwise(edges):
+        if not rig.run(first, stop):
+            break
+        factors = [
+            getattr(inputs, key)[stop - 1] * getattr(run.mismatch, key) for key in Change._fields
+        ]
+        loops = Loops(brief.plant, brief.points, brief.dt, *factors)
+        kp, ki, kd, _, tf = controller.at_rest.gains()
+        ms = loops.ms(kp, ki, kd, tf).max(), loops.ms(*start[:3], start.tf).max()
+        truth = np.multiply(factors, (1, 1, brief.plant.delay))
+        belief = np.multiply(controller.belief, (1, 1, brief.dt))
+        rows.append((inputs.time[stop - 1], truth, belief, *ms))
+    rig.check_plant()
+    if not rows:
+        raise InputError("The loop diverged at once, so there is nothing to explain.")
+    controller.reset()
+    return Study(controller, inputs.setpoint, rig.trace, *map(np.array, zip(*rows, strict=True)))
