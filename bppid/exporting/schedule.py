@@ -5,6 +5,7 @@ raises them when there is work to do. So each row is the best fixed PID at its o
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def model_schedule(blueprint: Blueprint) -> pd.DataFrame:
 def _local_pid(blueprint: Blueprint, point: OperatingPoint) -> Tuning:
     brief, options, plant = blueprint.brief, blueprint.options, blueprint.brief.plant
     period = (plant.period or brief.dt) if plant.discrete else None
-    settings = plant.settings | {"y0": point.y, "period": period}
+    settings: dict[str, Any] = plant.settings | {"y0": point.y, "period": period}
     reach = np.ptp(brief.setpoints) / 4
     try:
         local = make_brief(
