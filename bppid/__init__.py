@@ -25,6 +25,8 @@ _HOMES = {
     "propose": "advice.proposals",
     "Result": "results.result",
     "run": "simulation",
+    "batch": "batches.running",
+    "Batch": "batches.result",
     "explain": "insight.figure",
     "identify": "identification.identify",
     "Identified": "identification.identified",

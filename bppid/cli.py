@@ -4,17 +4,18 @@ import gc
 import io
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bppid.commands.batch import batch, replay
 from bppid.commands.benchmark import benchmark
 from bppid.commands.explain import explain
 from bppid.commands.export import export
 from bppid.commands.identify import identify
 from bppid.commands.network import network_app
+from bppid.commands.run import run
 from bppid.commands.tune import propose, tune
 from bppid.errors import InputError
 
@@ -28,14 +29,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class Format(StrEnum):
-    """A file format for figures."""
-
-    png = "png"
-    svg = "svg"
-    pdf = "pdf"
 
 
 def main() -> None:
@@ -74,57 +67,9 @@ def _options(
     """
 
 
-@app.command()
-def run(
-    file_or_name: Annotated[
-        str, typer.Argument(help="A scenario file, or the name of a shipped scenario.")
-    ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write. By default, out/NAME.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The seed of the run's noise.")
-    ] = None,
-    formats: Annotated[
-        list[Format] | None,
-        typer.Option(
-            "--format",
-            metavar="svg|pdf",
-            case_sensitive=False,
-            help="A figure format besides PNG. May be repeated.",
-        ),
-    ] = None,
-) -> None:
-    """Run a scenario, and write its plots, report and tables."""
-    from rich.console import Console
-
-    from bppid import progress
-    from bppid.display import showing_progress
-    from bppid.outputs import check_writable
-    from bppid.scenario.files import load_scenario
-    from bppid.schema import located
-
-    folder = out or Path("out", Path(file_or_name).stem)
-    scenario = load_scenario(file_or_name)
-    if seed is not None:
-        with located("--seed"):
-            scenario = scenario.replace(seed=seed)
-    check_writable(folder)
-
-    with showing_progress(Console(stderr=True)):
-        progress.report("Starting")
-        from bppid import simulation
-        from bppid.results.terminal import print_result
-
-        with located(scenario.source):
-            result = simulation.run(scenario)
-        progress.report("Writing results")
-        wanted = dict.fromkeys([Format.png, *(formats or [])])
-        result.save(folder, formats=tuple(each.value for each in wanted))
-    print_result(result, Console())
-    print(f"\nPlot:   {folder / 'response.png'}\nReport: {folder / 'report.html'}")
-
-
+app.command()(run)
+app.command()(batch)
+app.command()(replay)
 app.command()(benchmark)
 app.command()(explain)
 app.command()(identify)

@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Table
 from rich.text import Text
 
@@ -15,20 +23,27 @@ STAGES = 4
 
 
 @contextmanager
-def showing_progress(console: Console) -> Iterator[None]:
+def showing_progress(console: Console, time_left: bool = False) -> Iterator[None]:
     """Show the block's progress as a bar on a terminal, and as plain lines elsewhere."""
     if not console.is_interactive:
         with watched_by(_Lines(console)):
             yield
         return
-    columns = (
+    columns: tuple[Any, ...] = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
+        *[TimeRemainingColumn(), "left"] * time_left,
     )
     with (
-        Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar,
+        Progress(
+            *columns,
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            speed_estimate_period=600,
+        ) as bar,
         watched_by(_Bar(bar)),
     ):
         yield

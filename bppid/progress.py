@@ -10,8 +10,13 @@ _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 def report(task: str, fraction: float | None = None) -> None:
     """Say what is being done, and how much of it is finished where that is known."""
-    if watcher := _watcher.get():
-        watcher(task, fraction)
+    if watching := watcher():
+        watching(task, fraction)
+
+
+def watcher() -> Watcher | None:
+    """Return whoever is watching, for another thread to report to."""
+    return _watcher.get()
 
 
 @contextmanager

@@ -21,7 +21,6 @@ from bppid.tuning.episodes import usual_spans
 
 RUNAWAY = 1000  # an error this many times the run's largest demand is divergence
 GAVE_UP = "The plant's equations became undefined, singular or too stiff to integrate."
-_EMPTY = np.array([[math.inf], [-math.inf]])  # the lowest and highest of nothing
 
 
 class Mismatch(NamedTuple):
@@ -90,11 +89,12 @@ class Rig:
         )
         rows = math.ceil(len(window.signals.time) / WIDE) if width == 1 and conditions.noise else 0
         self._draws = Draws(WIDE, normals=Zeros(rows))
-        self.lanes = run = _laid_out(conditions, window, brief.dt, self._draws, width, traced, bins)
+        run: Any = _laid_out(conditions, window, brief.dt, self._draws, width, traced, bins)
+        self.lanes = run
 
         process, nonlinear = self.process, self.process.nonlinear
-        moving = (run.valve, run.u, run.totals, run.diverged_at, run.timed_speed, process.x)
-        moving += (process.commands, nonlinear.step, nonlinear.gave_up)
+        moving = [run.valve, run.u, run.totals, run.diverged_at, run.timed_speed, process.x]
+        moving += [process.commands, nonlinear.step, nonlinear.gave_up]
         self._at_start = [(array, array.copy()) for array in moving]
         by_run = [
             (run.seed, conditions.seed),
@@ -118,7 +118,7 @@ class Rig:
             array[...] = saved
         for lanes, values in self._by_run:
             lanes[...] = values[runs]
-        self.lanes.envelope[...] = _EMPTY
+        self.lanes.envelope[...] = math.inf
         self.raised.clear()
         if entrant is not self._entrant:
             self._entrant, self._run = entrant, entrant.run

@@ -14,7 +14,6 @@ from bppid.kernel.lanes import (
     copysign,
     floor,
     lane_numbers,
-    maximum,
     minimum,
     total,
     where,
@@ -56,7 +55,7 @@ class Factors(NamedTuple):
 
 class Extremes(NamedTuple):
     lowest: Lanes
-    highest: Lanes
+    minus_highest: Lanes  # so that a minimum merges two of these
 
 
 class Run(State):
@@ -187,9 +186,8 @@ def simulate(run: Run, plant: Process, controller: State, start: int, stop: int)
         if len(run.trace):
             run.trace[k] = Sample(output, measurement, u, kp, ki, kd)
         if len(run.envelope):
-            lowest, highest = run.envelope[k >> run.bin_bits]
-            extremes = Extremes(minimum(lowest, output), maximum(highest, output))
-            run.envelope[k >> run.bin_bits] = extremes
+            low, high = run.envelope[k >> run.bin_bits]
+            run.envelope[k >> run.bin_bits] = Extremes(minimum(low, output), minimum(high, -output))
 
         command(plant, k, _move_valve(run, u) if run.static_friction else u)
         advance_exactly(plant, k, load, alive)

@@ -17,7 +17,7 @@ from bppid.kernel.state import Array, State
 class NeuronPid(State):
     law: Incremental
     weights: Array[Lanes]
-    rates: Array[float]
+    rates: Array[Lanes]
     least: Array[float]  # bounds on each weight
     most: Array[float]
     top: Array[float]  # each per-sample gain, if its weight were the only one

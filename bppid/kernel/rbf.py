@@ -29,16 +29,16 @@ class Learned(NamedTuple):
 
 class RbfPid(State):
     law: Incremental
-    rates: Array[float]
+    rates: Array[Lanes]
     least: Array[float]  # bounds on each per-sample gain
     most: Array[float]
     parameters: Array[Learned]  # [unit, parameter]
     z: Array[Lanes]
     h: Array[Lanes]
     distances: Array[Lanes]  # |z - c|^2 / b^2
-    identifier_rate: float
-    momentum: float
-    second_momentum: float
+    identifier_rate: Lanes
+    momentum: Lanes
+    second_momentum: Lanes
     y_middle: float
     y_scale: float
     u_scale: float

@@ -19,6 +19,6 @@ class Manual(Kind):
     u: float | None = Field(None, description="A constant input, in place of the `u` events.")
 
     def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
-        inputs = manual_u if self.u is None else np.full_like(manual_u, self.u)
+        inputs = manual_u if self.u is None else np.array([self.u])
         limits = actuator(brief.plant, brief.dt, width)
         return Entrant(OpenLoop(width, actuator=limits, inputs=inputs, u=brief.plant.u0), [])

@@ -56,11 +56,12 @@ class Neuron(Kind):
             width,
             law=incremental_law(brief, gains, width),
             weights=Zeros(TERMS),
-            rates=rates,
+            rates=Zeros(TERMS),
             least=np.where(used, least, 0.0),
             most=np.where(used, most, 0.0),
             top=gains * used.sum(),
             u_origin=u_origin,
         )
+        state.rates[:] = rates[:, None]
         state.weights[:] = _START * used[:, None]
         return Learner(state, [as_tuning(gains, brief.dt)], weights=state.weights)

@@ -63,7 +63,7 @@ class Rbf(Kind):
         state = RbfPid(
             width,
             law=incremental_law(brief, gains, width),
-            rates=self.learning_rate * sensitivity,
+            rates=Zeros(len(gains)),
             least=least,
             most=most,
             parameters=Zeros(*start.shape),
@@ -78,6 +78,7 @@ class Rbf(Kind):
             y_scale=y_scale,
             u_scale=u_scale,
         )
+        state.rates[:] = self.learning_rate * sensitivity[:, None]
         values = state.parameters[:, :, 0]
         values[:] = start[..., None]
         state.z[1:] = (brief.plant.y0 - y_middle) / y_scale

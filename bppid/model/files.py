@@ -28,8 +28,8 @@ _FORMS = (
     (("use",), ()),
     (("file",), ()),
 )
-_EQUATION_KEYS = {key for needed, optional in _FORMS for key in needed + optional}
-_NOT_KEYWORDS = _EQUATION_KEYS | {"fit", "uncertainty"}
+EQUATION_KEYS = {key for needed, optional in _FORMS for key in needed + optional}
+_NOT_KEYWORDS = EQUATION_KEYS | {"fit", "uncertainty"}
 
 
 class PlantTable(PlantSettings):

@@ -20,6 +20,36 @@ def table_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     return cells.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
+def long_csv(table: pd.DataFrame) -> Iterator[bytes]:
+    """Yield, in pieces, the file of a long table whose text is all in categorical columns."""
+    yield table_csv(table.iloc[:0])
+    texts = {
+        name: np.array([*map(_cell, column.cat.categories), b""], object)
+        for name, column in table.select_dtypes("category").items()
+    }
+    for start in range(0, len(table), ROWS_PER_PIECE):
+        if len(table) > 10 * ROWS_PER_PIECE:
+            progress.report("Writing the table", start / len(table))
+        cells = [
+            texts[name][column.cat.codes] if name in texts else _cells(column.to_numpy())
+            for name, column in table.iloc[start : start + ROWS_PER_PIECE].items()
+        ]
+        yield b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+
+
+def _cell(text: str) -> bytes:
+    return table_csv(pd.DataFrame([text]), header=False).removesuffix(b"\n")
+
+
+def _cells(numbers: np.ndarray) -> list[bytes]:
+    text = to_json(numbers.tolist())[1:-1]
+    if numbers.dtype == bool:
+        text = text.title()
+    elif not np.isfinite(numbers).all():
+        text = text.replace(b"NaN", b"").replace(b"Infinity", b"inf")
+    return text.split(b",")
+
+
 def traces_csv(record: Record) -> Iterator[bytes]:
     """Yield the traces' file in pieces, so that memory does not grow with the run."""
     samples = len(record.signals.time)
@@ -27,7 +57,7 @@ def traces_csv(record: Record) -> Iterator[bytes]:
         columns = trace_columns(record, outcome)
         if done == 0:
             yield ",".join(["controller", *columns]).encode() + b"\n"
-        name = table_csv(pd.DataFrame([outcome.name]), header=False).removesuffix(b"\n")
+        name = _cell(outcome.name)
         for start in range(0, samples, ROWS_PER_PIECE):
             if samples > ROWS_PER_PIECE:
                 progress.report("Writing traces", (done + start / samples) / len(record.outcomes))

@@ -19,20 +19,20 @@ from bppid.results.verdict import verdict
 MOST_EVENT_TABLES = 50
 BARELY = 0.01  # Gains that move by less than this fraction have, in effect, stayed put.
 
-_environment = Environment(
+environment = Environment(
     loader=PackageLoader("bppid.results"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters.update(number=number, quantity=quantity, with_unit=with_unit, url=data_url)
-_environment.tests.update(infinite=math.isinf)
+environment.filters.update(number=number, quantity=quantity, with_unit=with_unit, url=data_url)
+environment.tests.update(infinite=math.isinf)
 
 
 def render(template: str, **values: Any) -> str:
     """Return the page that a template makes of these values. Text is escaped."""
-    return _environment.get_template(template).render(**values)
+    return environment.get_template(template).render(**values)
 
 
 def report_html(

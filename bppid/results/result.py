@@ -82,7 +82,7 @@ class Result(Record):
 
         figure = plot_response(self)
         if path is not None:
-            write_file(path, figure.render(Path(path).suffix), inputs=self._inputs)
+            write_file(path, figure.render(Path(path).suffix), inputs=self.scenario.files)
         return figure
 
     def plot_events(self) -> CloseUps:
@@ -113,12 +113,7 @@ class Result(Record):
 
         formats = [formats] if isinstance(formats, str) else formats
         files = result_files(self, self.metrics, self.events, formats)
-        return write_all(folder, files, inputs=self._inputs)
-
-    @property
-    def _inputs(self) -> list[Path]:
-        logs = [replay.file for event in self.scenario.events for replay in event.replays.values()]
-        return [Path(file) for file in (self.scenario.source, *logs) if file]
+        return write_all(folder, files, inputs=self.scenario.files)
 
     def __repr__(self) -> str:
         return f"<Result of {self.scenario.title!r}: {self.verdict}>"

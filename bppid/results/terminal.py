@@ -1,5 +1,7 @@
 """A result in the terminal."""
 
+from collections.abc import Iterable
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -14,34 +16,44 @@ _ASCII = str.maketrans({MISSING: "-", "∞": "inf"})  # Not every terminal has t
 
 def print_result(result: Result, console: Console) -> None:
     """Print the verdict, a table that fits 80 columns, and the notes."""
-
-    def say(line: str, style: str = "") -> None:
-        console.print(_plain(line, console, style), soft_wrap=True)
-
-    say(result.verdict, "bold")
+    say(console, result.verdict, "bold")
     console.print()
     console.print(_table(result, console))
     console.print()
     weight = number(result.brief.effort_weight)
-    say(f"Cost = IAE + {weight} x TV. Ratio = cost / that of the best fixed PID.", "dim")
+    say(console, f"Cost = IAE + {weight} x TV. Ratio = cost / that of the best fixed PID.", "dim")
     for note in result.all_notes:
-        say(f"Note: {note}")
+        say(console, f"Note: {note}")
 
 
 def _table(result: Result, console: Console) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column("Controller", overflow="fold")
-    for heading in HEADINGS.values():
-        table.add_column(heading, justify="right", no_wrap=True)
-    best = result.ranked()[0]
+    table, best = ruled_table(HEADINGS.values()), result.ranked()[0]
     for row in result.metrics.to_dict("records"):
-        cells = {column: number(row[column]).translate(_ASCII) for column in HEADINGS}
+        cells = {column: number(row[column]) for column in HEADINGS}
         if row["diverged"]:
             cells |= {"iae": "", "tv": "", "cost": "diverged", "cost_ratio": ""}
         wins = row["controller"] == best.name and not best.diverged
-        texts = [_plain(cell, console) for cell in (row["controller"], *cells.values())]
-        table.add_row(*texts, style="bold" if wins else "")
+        add_row(table, console, [row["controller"], *cells.values()], wins)
     return table
+
+
+def say(console: Console, line: str, style: str = "") -> None:
+    console.print(_plain(line, console, style), soft_wrap=True)
+
+
+def ruled_table(headings: Iterable[str]) -> Table:
+    """Return a table with a column for the controller, and these for numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Controller", overflow="fold")
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def add_row(table: Table, console: Console, cells: list[str], wins: bool) -> None:
+    name, *numbers = cells
+    texts = [name, *(cell.translate(_ASCII) for cell in numbers)]
+    table.add_row(*(_plain(text, console) for text in texts), style="bold" if wins else "")
 
 
 def _plain(line: str, console: Console, style: str = "") -> Text:

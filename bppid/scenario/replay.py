@@ -68,6 +68,11 @@ class Replay(Reading):
         return self
 
     @property
+    def course(self) -> _Course:
+        """The rows as they were read and scaled."""
+        return self._course
+
+    @property
     def first(self) -> float:
         """The value at the start."""
         return float(self._course.values[0])

@@ -1,6 +1,7 @@
 """A plant, what happens to it, and the controllers to compare."""
 
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, InstanceOf, model_validator
@@ -98,6 +99,12 @@ class Scenario(Settings):
         """The starting values of the parameters that an event may change."""
         dynamics = self.plant.dynamics
         return dynamics.parameters if isinstance(dynamics, Nonlinear) else {}
+
+    @property
+    def files(self) -> list[Path]:
+        """Its own file and the logs that it replays, which no output may overwrite."""
+        logs = [replay.file for event in self.events for replay in event.replays.values()]
+        return [Path(file) for file in (self.source, *logs) if file]
 
     def sample_of(self, event: Event) -> int:
         """Return the sample at which an event acts: the first at or after its time."""

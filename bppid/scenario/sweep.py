@@ -36,7 +36,7 @@ class Span(Table):
             values = self.start * (self.to / self.start) ** shares
         else:
             values = self.start + (self.to - self.start) * shares
-        return np.clip(values, *sorted((self.start, self.to)))
+        return np.clip(values, min(self.start, self.to), max(self.start, self.to))
 
 
 class Axis(NamedTuple):
@@ -59,7 +59,7 @@ class Sweep(Table):
 
     Examples
     --------
-    >>> sweep = Sweep(plant={"delay": [1, 2]}, noise={"from": 0.1, "to": 10, "count": 3, "log": True})
+    >>> sweep = Sweep(plant={"delay": [1, 2]}, noise={"from": 0.0, "to": 2.0, "count": 3})
     >>> [axis.value(4) for axis in sweep.axes()]
     [2, 1.0]
     """
@@ -120,7 +120,7 @@ class Sweep(Table):
                 values, codes = given.at(self._shares(random)), sample
             if given.whole:
                 values, merged = np.unique(np.rint(values).astype(int), return_inverse=True)
-                codes = merged[codes]
+                codes = merged.astype(np.int32)[codes]
             axes.append(Axis(key, values, codes, sampled=not given.count, log=given.log))
         return axes
 

@@ -76,28 +76,37 @@ def data_url(png: bytes) -> str:
     return f"data:image/png;base64,{b64encode(png).decode()}"
 
 
-def stacked_panels(heights: Sequence[float], header: float) -> tuple[Plot, list[Axes]]:
+def stacked_panels(
+    heights: Sequence[float], header: float, gap: float = GAP
+) -> tuple[Plot, list[Axes]]:
     """Return a figure, and panels of these heights on one time axis below an empty header."""
-    total = header + sum(heights) + GAP * (len(heights) - 1) + BOTTOM
+    total = header + sum(heights) + gap * (len(heights) - 1) + BOTTOM
     figure = Plot(figsize=(WIDTH, total), facecolor="white")
     figure.set_layout_engine("none")
     panels: list[Axes] = []
     top = total - header
     for height in heights:
         box = (LEFT / WIDTH, (top - height) / total, PANEL_WIDTH / WIDTH, height / total)
-        panel = figure.add_axes(box, sharex=panels[0] if panels else None, facecolor="white")
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.spines[["left", "bottom"]].set(color=INK, linewidth=0.6)
-        panel.tick_params(labelsize=FONT_SIZE - 1, colors=INK, width=0.6, labelbottom=False)
-        panel.grid(axis="y", color="#ebebeb", linewidth=0.6)
-        panel.set_axisbelow(True)
-        for axis in (panel.xaxis, panel.yaxis):
-            axis.get_offset_text().set_fontsize(FONT_SIZE - 2)
-        panel.ticklabel_format(scilimits=(-4, 5))
-        panels.append(panel)
-        top -= height + GAP
+        panels.append(add_panel(figure, box, panels[0] if panels else None))
+        top -= height + gap
     panels[-1].tick_params(labelbottom=True)
     return figure, panels
+
+
+def add_panel(
+    figure: Plot, box: tuple[float, float, float, float], sharex: Axes | None = None
+) -> Axes:
+    """Return a new panel, whose box is given as shares of the figure."""
+    panel = figure.add_axes(box, sharex=sharex, facecolor="white")
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.spines[["left", "bottom"]].set(color=INK, linewidth=0.6)
+    panel.tick_params(labelsize=FONT_SIZE - 1, colors=INK, width=0.6, labelbottom=False)
+    panel.grid(axis="y", color="#ebebeb", linewidth=0.6)
+    panel.set_axisbelow(True)
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.get_offset_text().set_fontsize(FONT_SIZE - 2)
+    panel.ticklabel_format(scilimits=(-4, 5))
+    return panel
 
 
 def panel_height(panel: Axes) -> float:

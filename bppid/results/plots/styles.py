@@ -1,5 +1,6 @@
 """The colour and dashes of each controller. Colours are Okabe and Ito's, for colour-blind eyes."""
 
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
@@ -21,25 +22,28 @@ LOOKS: dict[str, tuple[str, Any]] = {
 SPARE_LOOKS = (("#000000", (0, (2.5, 2.5))), ("#999999", (0, (9, 1.5, 3, 1.5))))
 
 
-def controller_styles(record: Record) -> dict[str, Style]:
-    """Return each controller's line style, by name.
+def looks(kinds: Sequence[str]) -> list[Style]:
+    """Return the colour and dashes for controllers of these kinds.
 
     The first controller of each kind has that kind's look, in every plot. Others take looks that
-    are not in use, and those repeat when they run out. bp is drawn on top, then the least costly.
+    are not in use, and those repeat when they run out.
     """
-    kinds = {outcome.kind for outcome in record.outcomes}
     unclaimed = {kind: look for kind, look in LOOKS.items() if kind in kinds}
     free = [look for kind, look in LOOKS.items() if kind not in kinds and kind != "bp"]
     spare = cycle([*free, *SPARE_LOOKS])
-    top_first = sorted(record.ranked(), key=lambda outcome: outcome.kind != "bp")
+    chosen = [unclaimed.pop(kind) if kind in unclaimed else next(spare) for kind in kinds]
+    return [{"color": colour, "linestyle": dashes} for colour, dashes in chosen]
 
-    styles = {}
-    for outcome in record.outcomes:
-        colour, dashes = unclaimed.pop(outcome.kind) if outcome.kind in unclaimed else next(spare)
-        styles[outcome.name] = {
-            "color": colour,
-            "linestyle": dashes,
+
+def controller_styles(record: Record) -> dict[str, Style]:
+    """Return each controller's line style, by name. bp is drawn on top, then the least costly."""
+    outcomes = record.outcomes
+    top_first = sorted(record.ranked(), key=lambda outcome: outcome.kind != "bp")
+    return {
+        outcome.name: {
+            **look,
             "linewidth": 1.25 if outcome.kind == "bp" else 1.1,
             "zorder": 4 - top_first.index(outcome) / len(top_first),
         }
-    return styles
+        for outcome, look in zip(outcomes, looks([each.kind for each in outcomes]), strict=True)
+    }

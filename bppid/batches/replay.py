@@ -1,0 +1,49 @@
+"""Finding one run of a batch again."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from bppid.batches.plan import seeds_of
+from bppid.batches.study import Study
+from bppid.errors import InputError
+from bppid.scenario.files import load_scenario
+from bppid.scenario.scenario import Scenario
+from bppid.schema import located, show
+
+
+def located_run(run: Any, counts: Sequence[int]) -> tuple[int, int]:
+    """Return which scenario has this run, and which of its runs it is."""
+    if isinstance(run, Integral) and (place := int(run)) >= 0:
+        for index, count in enumerate(counts):
+            if place < count:
+                return index, place
+            place -= count
+    raise InputError(
+        f"The batch has no run {show(run)}.\n"
+        f"Give a number from the table's run column: 0 to {sum(counts) - 1}."
+    )
+
+
+def recorded_scenario(folder: Path, run: int) -> Scenario:
+    """Return the scenario of one run of a batch's folder, if its files are as they were."""
+    from bppid.batches.folder import Manifest
+
+    manifest = Manifest.read(folder)
+    with located(folder):
+        index, place = located_run(run, [each.runs for each in manifest.scenarios])
+        entry = manifest.scenarios[index]
+        if entry.source is None:
+            raise InputError(
+                f"{entry.name} was built in Python, so there is no file to read it from.\n"
+                f"Call bppid.batch as before, and then its .replay({run})."
+            )
+        scenario = load_scenario(entry.source)
+        study = Study(entry.name, scenario, seeds_of(scenario, manifest.seeds))
+        if study.digest != entry.digest:
+            raise InputError(
+                f"its batch did not run {entry.source} as that, or a file that it names, is now.\n"
+                "Undo the change, or run the batch again."
+            )
+        return study.scenario_of_run(place)

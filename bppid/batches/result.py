@@ -1,0 +1,122 @@
+"""What `bppid.batch` returns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bppid.batches.comparison import Comparison
+from bppid.batches.replay import located_run
+from bppid.errors import InputError, suggest
+from bppid.outputs import Content, write_all
+from bppid.results.text import MISSING, number
+
+if TYPE_CHECKING:
+    from bppid.batches.plan import Plan
+    from bppid.batches.table import Tally
+    from bppid.results.plots.figure import Plot
+    from bppid.results.result import Result
+    from bppid.scenario.scenario import Scenario
+
+_MOST_REASONS = 10
+
+
+class Batch:
+    """The table, ranking, plots and report of a batch.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        A row for each run and controller: its scenario, seed, swept values and totals. A run is
+        one scenario, swept point and seed, and has a number in the column `run`.
+    """
+
+    def __init__(self, plan: Plan, tally: Tally, baseline: str | None) -> None:
+        self.runs = tally.finished()
+        self.comparisons: list[Comparison] = []
+        costs, first = self.runs["cost"].to_numpy(), 0
+        for study in plan.studies:
+            found = tally.of(study, costs), tally.envelopes[study.name]
+            self.comparisons.append(Comparison(study, *found, first, baseline))
+            first += study.points * len(study.seeds)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each scenario and controller, best first: ratio, win rate, worst, losses."""
+        rows = [row for each in self.comparisons for row in each.rows]
+        return pd.DataFrame(rows).astype({"worst_run": "Int64"})
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on the whole batch."""
+        if len(self.comparisons) == 1:
+            return self.comparisons[0].verdict
+        firsts = [each.rows[0] for each in self.comparisons]
+        wins = Counter(row["controller"] for row in firsts if not pd.isna(row["mean_cost"]))
+        if not wins:
+            return "Every run diverged or failed."
+        (best, count), *others = wins.most_common()
+        rest = "".join(f", {name} in {times}" for name, times in others)
+        return f"{best} ranks first in {count} of {len(firsts)} scenarios{rest}."
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Remarks on the plants, and the commonest reasons that rows give."""
+        notes = {
+            note: None for each in self.comparisons for note in each.study.scenario.plant.notes
+        }
+        explained = self.runs.loc[self.runs["reason"].notna(), ["scenario", "controller", "reason"]]
+        counts = explained.groupby(list(explained), observed=True).size()
+        reasons = [
+            f"{scenario}, {controller}, {count:,} run{'s' * (count > 1)}: {reason}"
+            for (scenario, controller, reason), count in counts.nlargest(_MOST_REASONS).items()
+        ]
+        if len(counts) > _MOST_REASONS:
+            reasons.append(f"runs.csv gives {len(counts) - _MOST_REASONS:,} more reasons.")
+        return [*notes, *reasons]
+
+    def scenario(self, run: int) -> Scenario:
+        """Return the scenario of one run, with its seed and swept values in place."""
+        studies = [each.study for each in self.comparisons]
+        index, place = located_run(run, [study.points * len(study.seeds) for study in studies])
+        return studies[index].scenario_of_run(place)
+
+    def replay(self, run: int) -> Result:
+        """Make one run again, with full traces and the same figures."""
+        from bppid import simulation
+
+        return simulation.run(self.scenario(run))
+
+    def plots(self, scenario: str | None = None) -> dict[str, Plot]:
+        """Return a scenario's figures by their headings; by default, the first scenario's."""
+        from bppid.batches.plots import figures
+
+        by_name = {each.study.name: each for each in self.comparisons}
+        if scenario is not None and scenario not in by_name:
+            raise InputError(f"The batch has no {scenario!r}.\n{suggest(str(scenario), by_name)}")
+        return figures(self.comparisons[0] if scenario is None else by_name[scenario])
+
+    def save(self, folder: str | Path) -> list[Path]:
+        """Write runs.csv, summary.csv and report.html, all or none, and return their paths."""
+        from bppid.batches.report import report_html
+        from bppid.results.csvs import long_csv, table_csv
+
+        files: dict[str, Content] = {
+            "report.html": report_html(self, Path(folder)).encode(),
+            "summary.csv": table_csv(self.summary),
+            "runs.csv": long_csv(self.runs),
+        }
+        inputs = [file for each in self.comparisons for file in each.study.scenario.files]
+        return write_all(folder, files, inputs=inputs)
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self.runs):,} rows: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        table = self.summary.to_html(index=False, float_format=number, na_rep=MISSING, border=0)
+        return f"<p>{escape(self.verdict)}</p>{table}"

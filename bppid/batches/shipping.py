@@ -1,0 +1,130 @@
+"""Packing a scenario for a worker that may share no disk with us, and taking its fingerprint.
+
+A plant that was traced travels as its tapes, so that the worker runs none of the user's code.
+One that was not takes its functions along, with those of the user's modules. These bytes go
+only to the batch's own workers, and never into a file.
+"""
+
+import dataclasses
+import hashlib
+import io
+import linecache
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from bppid.errors import InputError
+from bppid.model.dynamics import Nonlinear
+from bppid.model.plant import Plant
+from bppid.scenario.replay import Replay
+from bppid.schema import Table
+
+_NOT_RESULTS = {"source", "plant_table", "title", "description", "file", "data"}
+_PACKAGE = Path(__file__).parent.parent
+
+
+class _Packer(cloudpickle.Pickler):
+    """Also notes the user's code that it meets."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.code: list[CodeType] = []
+        self.registered = ExitStack()
+
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, Nonlinear) and not item.tapes:
+            return Nonlinear, tuple(getattr(item, each.name) for each in dataclasses.fields(item))
+        if isinstance(item, FunctionType | type):
+            self._send_by_value(sys.modules.get(item.__module__))
+        elif isinstance(item, ModuleType):
+            self._send_by_value(item)
+        if isinstance(item, FunctionType) and _is_users(item.__code__.co_filename):
+            self.code.append(item.__code__)
+        return super().reducer_override(item)
+
+    def _send_by_value(self, module: ModuleType | None) -> None:
+        file = getattr(module, "__file__", None)
+        if module and file and file.endswith(".py") and _is_users(file):
+            known = cloudpickle.list_registry_pickle_by_value()
+            if module.__name__ not in known and sys.modules.get(module.__name__) is module:
+                cloudpickle.register_pickle_by_value(module)
+                self.registered.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def _is_users(file: str) -> bool:
+    """Whether a file is outside bppid, Python's own library and the installed packages."""
+    path = Path(file)
+    if path.is_relative_to(_PACKAGE) or path.is_relative_to(sysconfig.get_path("stdlib")):
+        return path.is_relative_to(_PACKAGE / "shipped")
+    return not {"site-packages", "dist-packages"} & set(path.parts) and "<frozen" not in file
+
+
+def packed(item: Any) -> tuple[bytes, str]:
+    """Return the bytes that `pickle.loads` restores, and a digest of all that affects results."""
+    file = io.BytesIO()
+    packer = _Packer(file)
+    with packer.registered:
+        try:
+            packer.dump(item)
+        except Exception as error:
+            raise InputError(
+                f"The plant cannot be copied for a batch's workers ({error}).\n"
+                "Keep open files, locks and connections out of its functions."
+            ) from None
+    return file.getvalue(), fingerprint([item, sorted(set(map(_source, packer.code)))])
+
+
+def _source(code: CodeType) -> str:
+    linecache.checkcache(code.co_filename)
+    constants = [each for each in code.co_consts if isinstance(each, float | int)]
+    return "".join(linecache.getlines(code.co_filename)) or repr((code.co_code, constants))
+
+
+def fingerprint(item: Any) -> str:
+    """Return a digest that is the same in every process, and wherever the files are kept."""
+    digest = hashlib.sha256()
+    for part in _parts(item):
+        digest.update(part)
+    return digest.hexdigest()[:32]
+
+
+def _parts(item: Any) -> Iterator[bytes]:
+    if isinstance(item, Plant):
+        item = [item.settings, item.u0, item.discrete, item.dynamics, _probed(item)]
+    elif isinstance(item, Nonlinear):
+        item = [item.x0, item.parameters, repr(item.tapes)]
+    elif isinstance(item, Table):
+        played = item.course if isinstance(item, Replay) else None
+        item = [{key: value for key, value in item if key not in _NOT_RESULTS}, played]
+    elif dataclasses.is_dataclass(item):
+        item = vars(item)
+    if isinstance(item, dict):
+        item = list(item.items())
+    if isinstance(item, np.ndarray):
+        yield repr(item.shape).encode() + item.tobytes()
+    elif isinstance(item, list | tuple):
+        yield b"["
+        for each in item:
+            yield from _parts(each)
+        yield b"]"
+    else:
+        yield f"{item!a},".encode()
+
+
+def _probed(plant: Plant) -> list[Any]:
+    """Return what an untraced plant does near its start, which shows edits to its data too."""
+    dynamics, answers = plant.dynamics, list[Any]()
+    if isinstance(dynamics, Nonlinear) and not dynamics.tapes:
+        for move in (0.0, 0.01, -0.1, 0.5):
+            x = dynamics.x0 + move * (np.abs(dynamics.x0) + 0.1)
+            u = plant.u0 + move * (abs(plant.u0) + 0.1)
+            with suppress(Exception):  # A run that gets there will report it.
+                answers += [f(0.0, x, u, dynamics.p) for f in (dynamics.update, dynamics.output)]
+    return answers

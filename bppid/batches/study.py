@@ -1,0 +1,150 @@
+"""One scenario of a batch: its swept points, and the distinct cases among them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bppid import progress
+from bppid.batches.blocks import Case
+from bppid.batches.changes import Route, Target, changed, target_of
+from bppid.batches.shipping import fingerprint, packed
+from bppid.errors import InputError
+from bppid.model.dynamics import Linear
+from bppid.model.plant import Plant
+from bppid.scenario.scenario import Scenario
+from bppid.scenario.sweep import Axis, Sweep
+from bppid.schema import BadKey, show
+
+MAX_CASES = 50_000
+_CHECKED_VALUES = 64  # of a longer range, only the ends are checked before the batch starts
+
+Swept = tuple[Axis, Target]
+
+
+class Study:
+    """A scenario, to be run at each point of its sweep with each seed.
+
+    Attributes
+    ----------
+    cases, case_of
+        The distinct cases, and which of them each point has.
+    digest : str
+        It changes with anything that could change the results.
+    """
+
+    def __init__(self, name: str, scenario: Scenario, seeds: np.ndarray) -> None:
+        self.name, self.scenario, self.seeds = name, scenario, seeds
+        self.points = math.prod(scenario.sweep.shape)
+        self._unswept = scenario.model_copy(update={"sweep": Sweep()})
+        self.axes = scenario.sweep.axes()
+        self.swept = [(axis, target_of(axis.key, scenario)) for axis in self.axes]
+        self.in_lanes = [each for each in self.swept if each[1].in_lanes]
+        self._shared = [each for each in self.own(None) if not each[1].in_lanes]
+        firsts, self.case_of = distinct([axis.codes for axis, _ in self._shared], self.points)
+        if len(firsts) > MAX_CASES:
+            raise BadKey(
+                "sweep",
+                f"makes {len(firsts):,} different models or sets of events; the limit is "
+                f"{MAX_CASES:,}.\nUse fewer values, or sweep true_plant, which has no such limit.",
+            )
+        self._check_values()
+        self._plants: dict[str, tuple[Plant, bytes, str]] = {}
+        self.cases: list[Case] = []
+        for point in firsts:
+            if len(firsts) > _CHECKED_VALUES:
+                progress.report("Planning the batch", len(self.cases) / len(firsts))
+            self.cases.append(self._case(point))
+        del self._plants
+        self.span = max(case.duration for case in self.cases)
+        digests = [case.digest for case in self.cases]
+        self.digest = fingerprint([digests, scenario.sweep, seeds])
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Its rows of the table: points, seeds and controllers."""
+        return self.points, len(self.seeds), len(self.scenario.controllers)
+
+    def own(self, controller: int | None) -> list[Swept]:
+        """Return the keys that affect only this controller or, given None, all of them."""
+        return [each for each in self.swept if each[1].controller == controller]
+
+    def scenario_of_run(self, run: int) -> Scenario:
+        point, seed = divmod(run, len(self.seeds))
+        return self._scenario_at(point, self.swept).replace(seed=int(self.seeds[seed]))
+
+    def _scenario_at(self, point: int, swept: Sequence[Swept]) -> Scenario:
+        try:
+            return changed(self._unswept, changes_at(point, swept))
+        except BadKey as fault:
+            raise _with_values(fault, point, swept) from None
+
+    def _check_values(self) -> None:
+        """Refuse a value that its key cannot take, rather than make a table of failures."""
+        apart = [each for each in self.swept if not any(each is other for other in self._shared)]
+        for axis, _ in apart:
+            codes, points = np.unique(axis.codes, return_index=True)
+            if len(points) > _CHECKED_VALUES and axis.values.dtype != object:
+                points = points[axis.values[codes].argsort()[[0, -1]]]
+            for point in points:
+                self._scenario_at(point, apart)
+
+    def _case(self, point: int) -> Case:
+        of_plant = [each for each in self._shared if each[1].routes[0][0] == "plant"]
+        changes = changes_at(point, self._shared)
+        key = repr(changes_at(point, of_plant))
+        try:
+            if key in self._plants:
+                changes = {route: value for route, value in changes.items() if route[0] != "plant"}
+                base = self._unswept.model_copy(update={"plant": self._plants[key][0]})
+                scenario = changed(base, changes)
+            else:
+                scenario = changed(self._unswept, changes)
+        except BadKey as fault:
+            raise _with_values(fault, point, self._shared) from None
+        except InputError as error:
+            failure = " ".join(str(error).split())
+            return Case(digest=fingerprint(failure), failure=failure)
+        if key not in self._plants:
+            self._plants[key] = scenario.plant, *packed(scenario.plant)
+        _, plant, plant_digest = self._plants[key]
+        rest, digest = packed(scenario.model_copy(update={"plant": None, "plant_table": None}))
+        return Case(
+            digest=plant_digest + digest,
+            model=fingerprint([plant_digest, scenario.told()]),
+            plant=plant,
+            scenario=rest,
+            samples=scenario.samples,
+            duration=(scenario.samples - 1) * scenario.dt,
+            step_work=_step_work(scenario.plant),
+        )
+
+
+def changes_at(point: int, swept: Iterable[Swept], skip: int = 0) -> dict[Route, Any]:
+    """Return a point's values by their routes, less the first `skip` steps of each."""
+    return {route[skip:]: axis.value(point) for axis, target in swept for route in target.routes}
+
+
+def distinct(codes: Sequence[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct combinations of codes in sorted order.
+
+    Returns the first point that has each, and each point's number.
+    """
+    firsts, numbers = np.zeros(1, int), np.zeros(count, int)
+    for each in codes:
+        combined = numbers * (int(each.max()) + 1) + each
+        _, firsts, numbers = np.unique(combined, return_index=True, return_inverse=True)
+    return firsts, numbers
+
+
+def _with_values(fault: BadKey, point: int, swept: Iterable[Swept]) -> BadKey:
+    values = ", ".join(f"{axis.key} = {show(axis.value(point))}" for axis, _ in swept)
+    return BadKey("sweep", f"reaches {values}, where {fault}")
+
+
+def _step_work(plant: Plant) -> float:
+    dynamics = plant.dynamics
+    if isinstance(dynamics, Linear):
+        return 1 + len(dynamics.b) ** 2 / 300
+    return 2 + len(dynamics.tapes[0].instructions) / 10 if dynamics.tapes else 10_000

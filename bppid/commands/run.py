@@ -1,0 +1,76 @@
+"""`bppid run`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bppid.scenario.scenario import Scenario
+
+
+class Format(StrEnum):
+    """A file format for figures."""
+
+    png = "png"
+    svg = "svg"
+    pdf = "pdf"
+
+
+Formats = Annotated[
+    list[Format] | None,
+    typer.Option(
+        "--format",
+        metavar="svg|pdf",
+        case_sensitive=False,
+        help="A figure format besides PNG. May be repeated.",
+    ),
+]
+
+
+def run(
+    file_or_name: Annotated[
+        str, typer.Argument(help="A scenario file, or the name of a shipped scenario.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. By default, out/NAME.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The seed of the run's noise.")
+    ] = None,
+    formats: Formats = None,
+) -> None:
+    """Run a scenario, and write its plots, report and tables."""
+    from bppid.scenario.files import load_scenario
+    from bppid.schema import located
+
+    folder = out or Path("out", Path(file_or_name).stem)
+    scenario = load_scenario(file_or_name)
+    if seed is not None:
+        with located("--seed"):
+            scenario = scenario.replace(seed=seed)
+    run_and_save(scenario, folder, formats)
+
+
+def run_and_save(scenario: "Scenario", folder: Path, formats: list[Format] | None) -> None:
+    from rich.console import Console
+
+    from bppid import progress
+    from bppid.display import showing_progress
+    from bppid.outputs import check_writable
+    from bppid.schema import located
+
+    check_writable(folder)
+    with showing_progress(Console(stderr=True)):
+        progress.report("Starting")
+        from bppid import simulation
+        from bppid.results.terminal import print_result
+
+        with located(scenario.source):
+            result = simulation.run(scenario)
+        progress.report("Writing results")
+        wanted = dict.fromkeys([Format.png, *(formats or [])])
+        result.save(folder, formats=tuple(each.value for each in wanted))
+    print_result(result, Console())
+    print(f"\nPlot:   {folder / 'response.png'}\nReport: {folder / 'report.html'}")
