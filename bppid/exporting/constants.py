@@ -6,7 +6,7 @@ import numpy as np
 
 from bppid.kernel.neural import REACH
 from bppid.kernel.senses import PER_MEMORY, Signal
-from bppid.kernel.watch import _SUSTAINED
+from bppid.kernel.watch import SUSTAINED
 from bppid.learning import supervisor
 from bppid.learning.blueprint import USUAL_POWERS, Parameters
 from bppid.learning.controller import Controller
@@ -70,13 +70,13 @@ def _scalars(controller: Controller) -> dict[str, Any]:
         "SWING": watch.threshold,
         "SHORTEST_SWING": watch.shortest,
         "LONGEST_SWING": watch.longest,
-        "SUSTAINED": _SUSTAINED,
+        "SUSTAINED": SUSTAINED,
     }
 
 
 def _arrays(controller: Controller) -> dict[str, Any]:
     law, blueprint = controller.state.law, controller.blueprint
-    (least, most), search = np.transpose(blueprint.bounds), controller.twin._search
+    (least, most), search = np.transpose(blueprint.bounds), controller.twin.search
     weights, biases = np.split(law.weights, [law.layers.connections])
     return {
         "START": blueprint.start[:3],

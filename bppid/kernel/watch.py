@@ -3,7 +3,7 @@
 from bppid.kernel.compiler import equation
 from bppid.kernel.state import State
 
-_SUSTAINED = 0.85  # a swing at least this share of the last one to that side has not died away
+SUSTAINED = 0.85  # a swing at least this share of the last one to that side has not died away
 
 
 class Watch(State):
@@ -24,7 +24,7 @@ def count_swings(watch: Watch, error: float, setpoint_move: float) -> None:
     if watch.age > watch.longest or abs(setpoint_move) * watch.longest > watch.threshold:
         watch.swings = 0
     if abs(error) > watch.threshold and error * watch.side <= 0.0:
-        sustained = watch.age >= watch.shortest and watch.peak > _SUSTAINED * watch.earlier_peak
+        sustained = watch.age >= watch.shortest and watch.peak > SUSTAINED * watch.earlier_peak
         watch.swings = watch.swings + 1 if sustained else 0
         watch.earlier_peak, watch.last_peak, watch.peak = watch.last_peak, watch.peak, 0.0
         watch.side, watch.age = (1.0 if error > 0.0 else -1.0), 0

@@ -10,7 +10,7 @@ from bppid.kernel.episode import Rest, settle, settle_adjoint
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.network import BLOCK
 from bppid.kernel.pid import Gains
-from bppid.learning.blueprint import Belief, Blueprint, gradients
+from bppid.learning.blueprint import USUAL_POWERS, Belief, Blueprint, changes, gradients
 from bppid.tuning.frequency import Loops
 
 _MARGIN = 0.1  # the penalty starts this share of (limit - 1) below the limit
@@ -60,15 +60,25 @@ class AtRest:
         return float(self.loops.ms(kp, ki, kd, tf).max())
 
     def penalty_gradient(self) -> np.ndarray | float:
-        """Return the gradient of a penalty that starts a little below the Ms limit."""
+        """Return the gradient of a penalty that starts a little below the Ms limit.
+
+        Ms has no slope that leads back from instability, so there it pulls to the starting PID.
+        """
         kp, ki, kd, _, tf = self.gains()
         ms, by_logs = self.loops.ms_gradient(kp, ki, kd, tf)
         limit = self._blueprint.ms_limit
         excess = np.log(ms / (limit - _MARGIN * (limit - 1)))
-        if excess.max() <= 0:
+        unstable = np.isinf(self.loops.ms(kp, ki, kd, tf))
+        if excess.max() <= 0 and not unstable.any():
             return 0.0
+        pulls = by_logs / ms * np.clip(_STIFFNESS * excess, 0, 1)
+        if unstable.any():
+            start = np.array(self._blueprint.start[:3])[:, None]
+            safe = start * np.exp(USUAL_POWERS @ changes(self._law)[:, :1])
+            ratios = np.divide([kp, ki, kd], safe, out=np.ones((3, len(kp))), where=safe != 0)
+            pulls[:3, unstable], pulls[3, unstable] = np.log(ratios).clip(-1, 1)[:, unstable], 0.0
         d_logs = np.zeros((4, WIDE))
-        np.add.at(d_logs.T, self._lanes, (by_logs / ms * np.clip(_STIFFNESS * excess, 0, 1)).T)
+        np.add.at(d_logs.T, self._lanes, pulls.T)
         law, gains = self._law, Gains(*self._law.gains[0])
         law.d_weights = law.d_base = law.layers.deltas = 0.0
         d_kp, d_ki, d_kd, d_tf = (

@@ -57,7 +57,7 @@ def _ranges(controller: Controller, memory: Mapping[str, np.ndarray]) -> dict[st
     twin, (low, high), y = controller.twin, controller.plant.u_limits, controller.absurd_y
     samples, wait = memory["loop.samples"], memory["controller.samples_until_review"]
     learning = memory["controller.learning"].any()
-    places = twin._search.lowest - 1e-9, twin._search.highest + 1e-9
+    places = twin.search.lowest - 1e-9, twin.search.highest + 1e-9
     least, most = Pid(-y, -y, -_HUGE, max(low, -_HUGE), -_HUGE), Pid(y, y, _HUGE, high, _HUGE)
     counts = "samples age swings calm_at trials_left next_trial alert_until blind_until count steps"
     return {

@@ -76,13 +76,13 @@ class Twin:
     """
 
     def __init__(self, blueprint: Blueprint, live: LivePid) -> None:
-        self._blueprint, self._search = blueprint, search_on(blueprint, live)
-        self.observer, self._window = self._search.observer, self._search.window
+        self._blueprint, self.search = blueprint, search_on(blueprint, live)
+        self.observer, self._window = self.search.observer, self.search.window
         self.interval = max(2, round(blueprint.horizon / 2))
         self._span, self._bins = len(self.observer.innovations), len(self._window.residual)
         self._per_spread = math.sqrt(self._window.stride) / QUANTILE_IN_DEVIATIONS
         self._rise = math.exp(_BACKGROUND_RISE * self.interval / self._span)
-        self._follow, self._judge = follow.bound_to(self.observer), judge.bound_to(self._search)
+        self._follow, self._judge = follow.bound_to(self.observer), judge.bound_to(self.search)
         self._home = place_of(blueprint.model, blueprint)
         self.here, self.rival, self.fallback = np.tile(self._home, (3, 1))
         self.alert_until = self.blind_until = self.next_trial = self.trials_left = 0
@@ -143,9 +143,9 @@ class Twin:
         # A delay that acts in whole samples has no slope to follow, so its starts vary.
         starts[DELAY] += DEVIATIONS[DELAY] * np.sin(now * _LANES) * (_LANES > 6)
         starts[:, 4:7] = np.transpose([self.rival, self._home, self._home])
-        self._search.variance = variance
+        self.search.variance = variance
         self._visit(starts, _STEPS, _GAUSS_NEWTON_STEPS)
-        fit, places = Fit(*self._search.best), np.array(self._search.best[:3])
+        fit, places = Fit(*self.search.best), np.array(self.search.best[:3])
         # An oscillating loop raises the background itself. So against a rival of higher gain,
         # which would calm it, the background is only what that rival too leaves unexplained.
         left = np.clip(_CAUTION * fit.misfit / self._bins, variance, self.background)
@@ -184,7 +184,7 @@ class Twin:
 
     def _visit(self, places: np.ndarray, steps: int | np.ndarray, moves: int = 0) -> None:
         """Put the lanes at these places, and let them fit the window with so many load steps."""
-        search = self._search
+        search = self.search
         search.place = np.clip(places, search.lowest[:, None], search.highest[:, None])
         self._window.steps_allowed = steps
         seek(search, moves)
