@@ -4,8 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bppid.advice.comparison import tune as tune
+    from bppid.advice.proposals import propose as propose
+    from bppid.batches.result import Batch as Batch
+    from bppid.batches.running import batch as batch
     from bppid.errors import InputError as InputError
+    from bppid.exporting.export import export as export
+    from bppid.identification.identified import Identified as Identified
+    from bppid.identification.identify import identify as identify
+    from bppid.insight.figure import explain as explain
+    from bppid.learning.controller import Controller as Controller
+    from bppid.learning.storage import load_controller as load_controller
+    from bppid.learning.training import train as train
+    from bppid.model.files import load_plant as load_plant
     from bppid.model.plant import Plant as Plant
+    from bppid.network.network import Network as Network
+    from bppid.results.result import Result as Result
+    from bppid.scenario.events import Event as Event
+    from bppid.scenario.files import load_scenario as load_scenario
+    from bppid.scenario.replay import Replay as Replay
+    from bppid.scenario.scenario import Scenario as Scenario
+    from bppid.simulation import run as run
 
 # Imports dominate short runs, so each public name loads its module on first use.
 _HOMES = {

@@ -82,10 +82,10 @@ def train(
     --output, --input, --hidden, --activation and --learning-rate may be repeated.
     """
     from bppid.network.network import Network
-    from bppid.network.plots import plot_convergence
     from bppid.network.tables import SampleTable
     from bppid.network.tabular import choose_columns, columns_of, samples_in, scores
     from bppid.outputs import write_all
+    from bppid.results.plots.convergence import plot_convergence
 
     path = out or Path("out", f"{tables[0].stem}.json")
     if path.suffix.lower() != ".json":
@@ -199,8 +199,8 @@ def plot(
 ) -> None:
     """Plot the convergence of saved networks on one figure."""
     from bppid.network.network import Network
-    from bppid.network.plots import plot_convergence
     from bppid.outputs import write_file
+    from bppid.results.plots.convergence import plot_convergence
 
     distinct = len({path.stem for path in networks}) == len(networks)
     histories = {p.stem if distinct else str(p): Network.load(p).history for p in networks}
