@@ -44,7 +44,9 @@ class Classic(Kind):
 
     kind: Literal["classic"] = "classic"
     pi: PiOnly = False
-    learning_rate: float = Field(0.25, ge=0, description="The size of each weight update.")
+    learning_rate: float = Field(
+        0.05, ge=0, description="The size of each weight update. With `textbook`, the book's 0.25."
+    )
     momentum: float = Field(
         0.05, ge=0, lt=1, description="The share of the last weight update added to the next."
     )
@@ -52,6 +54,11 @@ class Classic(Kind):
     textbook: bool = Field(
         False, description="Use the book's weights, raw signals and per-sample gains of 0 to 1."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _book_has_its_own_rate(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"learning_rate": 0.25} | given if given.get("textbook") else given
 
     @model_validator(mode="after")
     def _book_has_its_own_network(self) -> Self:
