@@ -45,7 +45,8 @@ def assert_rows_are_single_runs(batch, runs):
 
 def test_every_kind_gives_the_bits_of_a_single_run_with_that_seed():
     deep = {"kind": "classic", "name": "deep", "hidden": [4, 3]}
-    kinds = [BP, PID, "optimal", "rule", "classic", deep, "neuron", "rbf", "manual"]
+    frozen = BP | {"name": "frozen", "learn": False}
+    kinds = [BP, frozen, PID, "optimal", "rule", "classic", deep, "neuron", "rbf", "manual"]
     events = [*EVENTS, {"at": 3, "u": 0.5}]
     scenario = lag(controllers=kinds, events=events, seed=40, quantisation=0.004)
     runs = bppid.batch(scenario, seeds=19, workers=1).runs

@@ -2,12 +2,14 @@
 
 python-control cannot join a sampled controller to a continuous plant, so the plant is sampled
 first: exactly if it is linear, and otherwise by one Runge-Kutta step, which is far cheaper than
-calling `solve_ivp` at each sample. The loop is then written in two ways: as blocks joined by
-`interconnect`, as its manual teaches, and by hand as a single `nlsys`, which is quicker.
+calling `solve_ivp` at each sample. The loop is then written in three ways, each quicker than
+the last: as a block diagram, as just a plant and a controller, and by hand as a single `nlsys`.
 """
 
+import math
 import sys
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 
 import control
 import numpy as np
@@ -17,6 +19,11 @@ from speed_rows import loops
 from speed_rows.measure import Figure, against, check_agreement, side_by_side
 
 OUR_SAMPLES, THEIR_SAMPLES = 3_000_000, 2_000
+_MATHS = SimpleNamespace(
+    tanh=math.tanh,
+    sign=lambda x: (x > 0) - (x < 0),
+    clip=lambda x, low, high: min(max(x, low), high),
+)
 
 
 def linear_run() -> Iterator[Figure]:
@@ -43,15 +50,16 @@ def _compare(
     short, long = scenario(THEIR_SAMPLES), scenario(OUR_SAMPLES)
     book, ours = loops.Textbook.of(short), bppid.run(short)
     inputs = np.array([book.setpoint, book.load, loops.noise_of(ours)])
-    joined, single = (_response(*form(book, *plant), inputs) for form in (_joined, _single))
-    for peer in (joined, single):
+    forms = {"a block diagram": _diagram, "two blocks": _joined, "one nlsys": _single}
+    peers = [_response(*form(book, *plant), inputs) for form in forms.values()]
+    for peer in peers:
         check_agreement("python-control", peer(), ours.outcomes[0].output, tolerance)
     if bppid.run(long).outcomes[0].diverged:
         sys.exit("The long run diverged, so its time means nothing.")
-    our_time, *times = side_by_side(lambda: bppid.run(long), joined, single, rounds=3)
-    speed, theirs = OUR_SAMPLES / our_time, THEIR_SAMPLES / np.array(times)
-    yield against(work, speed, "python-control, interconnected", theirs[0], target)
-    yield against(work, speed, "python-control, as one nlsys", theirs[1], target)
+    our_time, *times = side_by_side(lambda: bppid.run(long), *peers, rounds=2)
+    for form, their_time in zip(forms, times, strict=True):
+        rates = OUR_SAMPLES / our_time, f"python-control, as {form}", THEIR_SAMPLES / their_time
+        yield against(work, *rates, target)
 
 
 def _response(system, start: np.ndarray, inputs: np.ndarray) -> Callable[[], np.ndarray]:
@@ -60,13 +68,12 @@ def _response(system, start: np.ndarray, inputs: np.ndarray) -> Callable[[], np.
 
 
 def _packed(state: tuple) -> np.ndarray:
-    return np.concatenate([state[:4], *(matrix.ravel() for matrix in state[4:])])
+    return np.array([*state[:4], *state[4], *state[5]])
 
 
-def _controller(book: loops.Textbook, z: np.ndarray, r: float, y: float) -> np.ndarray:
-    weights = z[4:24].reshape(5, 4), z[24:39].reshape(3, 5)
-    moves = z[39:59].reshape(5, 4), z[59:74].reshape(3, 5)
-    return _packed(loops.classic_step(np, book, (*z[:4].tolist(), *weights, *moves), r, y))
+def _controller(book: loops.Textbook, state: np.ndarray, r: float, y: float) -> np.ndarray:
+    z = state.tolist()
+    return _packed(loops.classic_step(_MATHS, book, (*z[:4], z[4:39], z[39:]), float(r), float(y)))
 
 
 def _starts(book: loops.Textbook, y: float) -> tuple[np.ndarray, np.ndarray]:
@@ -114,3 +121,25 @@ def _joined(book: loops.Textbook, advance: Callable, c: np.ndarray, x0: np.ndarr
     )
     system = control.interconnect([plant, controller], inputs=["r", "load", "noise"], outputs="y")
     return system, np.concatenate([start, z0])
+
+
+def _diagram(book: loops.Textbook, advance: Callable, c: np.ndarray, x0: np.ndarray) -> tuple:
+    """Plant, delay, two summing junctions, and a controller whose output depends on its input."""
+    z0, line = _starts(book, 0.0)
+
+    def control_law(t, z, inputs, params):
+        return _controller(book, z if t else _starts(book, inputs[1])[0], *inputs)
+
+    def block(update, output, inputs, outputs, states):
+        sizes = {"inputs": inputs, "outputs": outputs, "states": len(states)}
+        return control.nlsys(update, output, dt=book.dt, **sizes)
+
+    blocks = [
+        block(lambda t, x, u, p: advance(x, u[0]), lambda t, x, u, p: c @ x, "v", "y", x0),
+        block(lambda t, x, u, p: np.append(x[1:], u), lambda t, x, u, p: x[0], "u", "late", line),
+        block(control_law, lambda *point: control_law(*point)[0], ["r", "measured"], "u", z0),
+        control.summing_junction(["late", "load"], "v"),
+        control.summing_junction(["y", "noise"], "measured"),
+    ]
+    system = control.interconnect(blocks, inputs=["r", "load", "noise"], outputs="y")
+    return system, np.concatenate([x0, line, z0])

@@ -48,16 +48,17 @@ def _classic_totals(book: loops.Textbook, noise):
 
     def step(carry, given):
         (x, ring, state, (iae, ise, itae, tv)), (k, r, load, noise) = carry, given
-        y, u1 = (c * x).sum(), state[0]
+        y, u1 = loops.dot(c, x), state[0]
         state = loops.classic_step(jnp, book, state, r, y + noise)
-        x = (a * x).sum(axis=1) + b * (ring[k % book.delay] + load)
+        v = ring[k % book.delay] + load
+        x = [loops.dot(row, x) + gain * v for row, gain in zip(a, b, strict=True)]
         error, u = abs(r - y), state[0]
         area = book.dt * error
         totals = iae + area, ise + area * error, itae + area * k * book.dt, tv + abs(u - u1)
         return (x, ring.at[k % book.delay].set(u), state, totals), None
 
     start = (
-        jnp.zeros(len(b)),
+        [0.0] * len(b),
         jnp.zeros(book.delay),
         loops.classic_start(book, noise[0]),
         (0.0,) * 4,

@@ -1,5 +1,6 @@
 """`controller.step` from Python against simple-pid, and bp's own rate in a batch."""
 
+import copy
 import gc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +12,7 @@ import bppid
 from speed_rows import loops, measure
 from speed_rows.measure import Figure, check_agreement, rate, side_by_side
 
-SAMPLES = 36_000
+SAMPLES, ROUNDS = 36_000, 5
 
 
 def step() -> Iterator[Figure]:
@@ -24,6 +25,7 @@ def step() -> Iterator[Figure]:
     )
     frozen = bppid.train(scenario.plant, **scenario.told(), learn=False, training_steps=20)
     check_agreement("step", [controller.step(*each) for each in readings], outcome.u, 1e-12)
+    controller.reset()
     _check_simple_pid()
 
     def theirs() -> None:
@@ -32,15 +34,17 @@ def step() -> Iterator[Figure]:
             pid(y, loops.DT)
 
     def ours(controller: bppid.Controller) -> Callable[[], None]:
+        copies = [copy.copy(controller) for _ in range(ROUNDS + 1)]
+
         def work() -> None:
-            controller.reset()
+            fresh = copies.pop()
             for r, y in readings:
-                controller.step(r, y)
+                fresh.step(r, y)
 
         return work
 
     peer, *times = (
-        np.array(side_by_side(theirs, ours(frozen), ours(controller), rounds=3)) / SAMPLES
+        np.array(side_by_side(theirs, ours(frozen), ours(controller), rounds=ROUNDS)) / SAMPLES
     )
     for name, mean, most in zip(("frozen", "learning"), times, (3, 20), strict=True):
         measured = (

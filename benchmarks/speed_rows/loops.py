@@ -1,5 +1,6 @@
 """The loops that are timed, and the numbers that a peer needs to run the same ones."""
 
+from operator import add, mul
 from typing import NamedTuple
 
 import control
@@ -51,14 +52,13 @@ def nonlinear(samples: int) -> bppid.Scenario:
 class Textbook(NamedTuple):
     """The classic controller at its start, and what drives its loop."""
 
-    hidden: np.ndarray
-    output: np.ndarray
+    weights: list[float]
     rate: float
     momentum: float
     y_middle: float
     y_scale: float
     u_scale: float
-    top: np.ndarray
+    top: list[float]
     u0: float
     limits: tuple[float, float]
     dt: float
@@ -70,14 +70,13 @@ class Textbook(NamedTuple):
     def of(cls, scenario: bppid.Scenario) -> "Textbook":
         kind, plant, inputs = scenario.controllers[0], scenario.plant, signals(scenario)
         state = kind.build(scenario.brief(), inputs.u, width=1).state
-        weights = state.weights[:, 0]
+        weights = state.weights[:, :5, 0]
         return cls(
-            weights[:20].reshape(5, 4),
-            weights[20:35].reshape(3, 5),
+            np.append(weights[:4].T, weights[4:]).tolist(),
             kind.learning_rate,
             kind.momentum,
             *map(float, (state.y_middle, state.y_scale, state.u_scale)),
-            state.top,
+            state.top.tolist(),
             plant.u0,
             plant.u_limits,
             scenario.dt,
@@ -93,30 +92,35 @@ def sampled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return held.A, held.B[:, 0], held.C[0]
 
 
-def classic_step(xp, book: Textbook, state: tuple, r, y) -> tuple:
-    """Return the classic controller's next state, u first. `xp` is NumPy or JAX's version of it.
+def dot(left, right):
+    return sum(map(mul, left, right))
 
-    Under vmap, XLA runs products and sums several times faster than it does small matmuls.
+
+def classic_step(maths, book: Textbook, state: tuple, r, y) -> tuple:
+    """Return the classic controller's next state, u first. `maths` has tanh, sign and clip.
+
+    It works on lists of single numbers. With a network this small, that beats arrays in both peers.
     """
-    u1, y1, e1, e2, hidden, output, moved_hidden, moved_output = state
-    times = np.matmul if xp is np else lambda matrix, vector: (matrix * vector).sum(axis=1)
+    u1, y1, e1, e2, weights, moves = state
+    hidden, output = [weights[i : i + 4] for i in range(0, 20, 4)], weights[20:]
     e, per_y = r - y, 1 / book.y_scale
-    inputs = xp.array([(r - book.y_middle) * per_y, (y - book.y_middle) * per_y, e * per_y, 1.0])
-    h = xp.tanh(times(hidden, inputs))
-    out = xp.tanh(times(output, h))
-    terms = 0.5 * book.top * xp.array([e - e1, e, e - 2 * e1 + e2])
-    u = xp.minimum(xp.maximum(u1 + ((1 + out) * terms).sum(), book.limits[0]), book.limits[1])
+    inputs = (r - book.y_middle) * per_y, (y - book.y_middle) * per_y, e * per_y, 1.0
+    h = [maths.tanh(dot(row, inputs)) for row in hidden]
+    out = [maths.tanh(dot(output[i : i + 5], h)) for i in (0, 5, 10)]
+    terms = [0.5 * top * x for top, x in zip(book.top, (e - e1, e, e - 2 * e1 + e2), strict=True)]
+    u = maths.clip(u1 + sum(terms) + dot(out, terms), *book.limits)
 
-    sign = xp.sign((y - y1) * ((u - u1) / book.u_scale + 1e-7))
-    d_out = (book.rate * e * per_y * sign / book.u_scale) * terms * (1 - out * out)
-    d_hidden = times(output.T, d_out) * (1 - h * h)
-    moved_output = d_out[:, None] * h + book.momentum * moved_output
-    moved_hidden = d_hidden[:, None] * inputs + book.momentum * moved_hidden
-    return u, y, e, e1, hidden + moved_hidden, output + moved_output, moved_hidden, moved_output
+    sign = maths.sign((y - y1) * ((u - u1) / book.u_scale + 1e-7))
+    push = book.rate * e * per_y * sign / book.u_scale
+    d_out = [push * term * (1 - o * o) for term, o in zip(terms, out, strict=True)]
+    d_hidden = [dot(output[j::5], d_out) * (1 - h[j] * h[j]) for j in range(5)]
+    steps = [d * x for d in d_hidden for x in inputs] + [d * x for d in d_out for x in h]
+    moves = [step + book.momentum * move for step, move in zip(steps, moves, strict=True)]
+    return u, y, e, e1, list(map(add, weights, moves)), moves
 
 
 def classic_start(book: Textbook, y: float) -> tuple:
-    return book.u0, y, 0.0, 0.0, book.hidden, book.output, 0 * book.hidden, 0 * book.output
+    return book.u0, y, 0.0, 0.0, book.weights, [0.0] * len(book.weights)
 
 
 def noise_of(result: bppid.Result) -> np.ndarray:

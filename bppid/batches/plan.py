@@ -13,6 +13,8 @@ from bppid.batches.shipping import fingerprint
 from bppid.batches.study import Study, changes_at, distinct
 from bppid.errors import InputError
 from bppid.kernel.lanes import WIDE
+from bppid.kinds.base import Kind
+from bppid.kinds.bp import Bp
 from bppid.scenario.scenario import Scenario
 from bppid.schema import located, show
 
@@ -23,6 +25,7 @@ MAX_SEED = 2**53  # the kernel holds a seed as a float
 _BLOCK_TIME = 0.15
 _STEP_TIME, _RUN_TIME = 1.5e-8, 3e-6
 _BP_STEP_TIME, _BP_RUN_TIME = 1e-5, 3e-3
+_FROZEN = 0.05  # the share of those that is left without learning
 _SEARCH_TIMES = {"bp": 5.0, "optimal": 0.5, "surrogate": 1.0}
 _TUNING_TIME = 5e-4
 
@@ -68,7 +71,7 @@ class Share:
         first = 0
         while first < len(firsts):
             case = study.cases[cases[first]]
-            run_time, size = _sized(kind, case)
+            run_time, size = _sized(self.kind, case)
             last = min(
                 first + int(_BLOCK_TIME / tuning_time),
                 int(np.searchsorted(cases, cases[first], "right")),
@@ -84,12 +87,12 @@ class Share:
             first = last
 
 
-def _sized(kind: str, case: Case) -> tuple[float, int]:
+def _sized(kind: Kind, case: Case) -> tuple[float, int]:
     """Return the time of one run, and the runs in a block."""
     time = _RUN_TIME + _STEP_TIME * case.step_work * case.samples
-    if kind == "bp":
-        time += _BP_RUN_TIME + _BP_STEP_TIME * case.samples
-    pack = 1 if kind == "bp" or case.step_work > 1000 else WIDE
+    if isinstance(kind, Bp):
+        time += (_BP_RUN_TIME + _BP_STEP_TIME * case.samples) * (1 if kind.learn else _FROZEN)
+    pack = 1 if isinstance(kind, Bp) or case.step_work > 1000 else WIDE
     return time, pack * math.ceil(_BLOCK_TIME / time / pack)
 
 

@@ -53,7 +53,9 @@ def starter(tunings: Sequence[Any], brief: Brief, manual_u: np.ndarray, width: i
     """Lay out one trained controller, or any number of tunings of one form."""
     if isinstance(first := tunings[0], Trained):
         controller = Controller(replace(first.blueprint, brief=brief), first.parameters, ())
-        return lambda chosen: BpEntrant(controller)
+        return (
+            (lambda chosen: BpEntrant(controller)) if controller.learning else _frozen(controller)
+        )
     entrant = Entrant(_state(first.form, manual_u, width), [])
     arrays = [array.reshape(-1, width) for array in _lane_arrays(entrant.state)]
     columns = np.column_stack([tuning.lane for tuning in tunings])
@@ -67,13 +69,31 @@ def starter(tunings: Sequence[Any], brief: Brief, manual_u: np.ndarray, width: i
     return start
 
 
-def _lane_arrays(state: Any) -> Iterator[np.ndarray]:
+def _frozen(controller: Controller) -> Starter:
+    """A controller that does not learn is all in the kernel, so it needs no costly `reset`."""
+    entrant = Entrant(controller.state, [])
+    saved = [(array, array.copy()) for array, _ in _arrays(entrant.state)]
+
+    def start(chosen: np.ndarray) -> Entrant:
+        for array, values in saved:
+            array[...] = values
+        return entrant
+
+    return start
+
+
+def _lane_arrays(state: State) -> list[np.ndarray]:
+    return [array for array, laned in _arrays(state) if laned]
+
+
+def _arrays(state: Any) -> Iterator[tuple[np.ndarray, bool]]:
+    """Yield every array that is not empty, and whether it has lanes."""
     for name, field in fields(state.__class__).items():
         value = getattr(state, name)
         if is_state(field.item):
-            yield from _lane_arrays(value)
-        elif field.item not in (float, int) and value.size:
-            yield value
+            yield from _arrays(value)
+        elif value.size:
+            yield value, field.item not in (float, int)
 
 
 def _form(state: Any, manual_u: np.ndarray) -> Any:

@@ -127,7 +127,7 @@ class _ArrayTyping(AbstractTemplate):
         return array.item(array, index) if len(rest) == 1 else types.none(array, index, array.item)
 
 
-def _element(context: Any, builder: Any, signature: Any, entry: Any, index: Any) -> Any:
+def element(context: Any, builder: Any, signature: Any, entry: Any, index: Any) -> Any:
     array, index_type, *_ = signature.args
     if isinstance(index_type, types.BaseTuple):
         row, column = cgutils.unpack_tuple(builder, index)
@@ -145,13 +145,13 @@ def _rows(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(operator.getitem, ArrayType, types.Any)
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_element(context, builder, signature, *values), align=8)
+    return builder.load(element(context, builder, signature, *values), align=8)
 
 
 @lower_builtin(operator.setitem, ArrayType, types.Any, types.Any)
 def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     *place, value = values
-    builder.store(value, _element(context, builder, signature, *place), align=8)
+    builder.store(value, element(context, builder, signature, *place), align=8)
     return context.get_dummy_value()
 
 

@@ -10,6 +10,7 @@ Signals are divided by their scales, and K is multiplied by `top`; the book has 
 
 from typing import NamedTuple
 
+from bppid.kernel.abreast import put, spread, stride, take
 from bppid.kernel.compiler import equation
 from bppid.kernel.functions import clip, tanh
 from bppid.kernel.lanes import Lanes, copysign, multiply_add, where
@@ -19,6 +20,7 @@ from bppid.kernel.pid import Actuator, reach
 from bppid.kernel.state import Array, State
 
 INPUTS, OUTPUTS = 4, 3
+_TO_P, _TO_I, _TO_D = range(INPUTS, INPUTS + OUTPUTS)
 _NUDGE = 1e-7  # the book's guard against dividing by a move of zero
 
 Three = tuple[Lanes, Lanes, Lanes]
@@ -46,16 +48,8 @@ class ClassicPid(State):
 
 
 @equation
-def _nudge(
-    weights: Array[Lanes], changes: Array[Lanes], i: int, step: Lanes, x: Lanes, momentum: Lanes
-) -> None:
-    """Move a weight by step x its input, plus momentum x its last move."""
-    change = changes[i] = multiply_add(step, x, momentum * changes[i])
-    weights[i] += change
-
-
-@equation
 def _update(controller: ClassicPid) -> None:
+    """Move each weight by rate x delta x input, plus momentum x its last move."""
     net, changes = controller.layers, controller.changes
     source, weight = 0, 0
     rate, momentum = controller.learning_rate, controller.momentum
@@ -64,8 +58,9 @@ def _update(controller: ClassicPid) -> None:
         for unit in range(source + fan_in, source + fan_in + net.sizes[layer + 1]):
             step = rate * net.deltas[0, unit]
             for i in range(fan_in):
-                x = net.units[0, source + i]
-                _nudge(controller.weights, changes, weight, step, x, momentum)
+                change = multiply_add(step, net.units[0, source + i], momentum * changes[weight])
+                changes[weight] = change
+                controller.weights[weight] += change
                 weight += 1
         source += fan_in
 
@@ -114,41 +109,54 @@ def _classic(controller: ClassicPid, k: int, r: Lanes, y: Lanes) -> Action:
 
 
 class ShallowClassicPid(ClassicPid):
-    """The same with one hidden layer, whose loops are written out: it runs twice as fast."""
+    """The same with one hidden layer, whose loops are written out: it runs twice as fast.
+
+    `weights` and `changes` have a column for each hidden unit, with its weights from the inputs
+    and then those to the outputs. Columns of zeros, which stay so, fill the last stride.
+    """
+
+    hidden: Array[Lanes]  # one row
+
+
+@equation
+def _learn(controller: ShallowClassicPid, row: int, unit: int, step: Lanes, x: Lanes) -> None:
+    weights, changes, place = controller.weights, controller.changes, (row, unit)
+    change = multiply_add(step, x, spread(controller.momentum) * take(changes, place))
+    put(changes, place, change)
+    put(weights, place, take(weights, place) + change)
 
 
 @acts_for(ShallowClassicPid)
 def _shallow(controller: ShallowClassicPid, k: int, r: Lanes, y: Lanes) -> Action:
-    w, changes, hidden = controller.weights, controller.changes, controller.layers.units
-    n, rate, momentum = controller.layers.sizes[1], controller.learning_rate, controller.momentum
-    to_p, to_i, to_d = INPUTS * n, INPUTS * n + n, INPUTS * n + 2 * n  # each output's weights
-    a, b, c = _inputs(controller, r, y)
+    w, hidden, n = controller.weights, controller.hidden, controller.layers.sizes[1]
+    inputs, rate = _inputs(controller, r, y), controller.learning_rate
+    a, b, c = spread(inputs[0]), spread(inputs[1]), spread(inputs[2])
+    for j in range(0, n, stride(w)):
+        by_y = multiply_add(take(w, (1, j)), b, take(w, (2, j)) * c)
+        put(hidden, (0, j), tanh(multiply_add(take(w, (0, j)), a, take(w, (3, j))) + by_y))
     p = i = d = 0.0
     for j in range(n):
-        first = INPUTS * j
-        by_y = multiply_add(w[first + 1], b, w[first + 2] * c)
-        h = hidden[0, j] = tanh(multiply_add(w[first], a, w[first + 3]) + by_y)
-        p = multiply_add(w[to_p + j], h, p)
-        i = multiply_add(w[to_i + j], h, i)
-        d = multiply_add(w[to_d + j], h, d)
+        p = multiply_add(w[_TO_P, j], hidden[0, j], p)
+        i = multiply_add(w[_TO_I, j], hidden[0, j], i)
+        d = multiply_add(w[_TO_D, j], hidden[0, j], d)
     p, i, d = tanh(p), tanh(i), tanh(d)
-    action, (d_p, d_i, d_d) = _move(controller, k, r, y, (p, i, d))
-    d_p, d_i, d_d = d_p * _step(rate, p), d_i * _step(rate, i), d_d * _step(rate, d)
-    for j in range(n):
-        h, first = hidden[0, j], INPUTS * j
-        d_h = multiply_add(w[to_p + j], d_p, multiply_add(w[to_i + j], d_i, w[to_d + j] * d_d))
-        d_h *= multiply_add(-h, h, 1.0)
-        _nudge(w, changes, first, d_h, a, momentum)
-        _nudge(w, changes, first + 1, d_h, b, momentum)
-        _nudge(w, changes, first + 2, d_h, c, momentum)
-        _nudge(w, changes, first + 3, d_h, 1.0, momentum)
-        _nudge(w, changes, to_p + j, d_p, h, momentum)
-        _nudge(w, changes, to_i + j, d_i, h, momentum)
-        _nudge(w, changes, to_d + j, d_d, h, momentum)
+    action, d_out = _move(controller, k, r, y, (p, i, d))
+    d_p, d_i, d_d = _step(rate, p, d_out[0]), _step(rate, i, d_out[1]), _step(rate, d, d_out[2])
+    for j in range(0, n, stride(w)):
+        h = take(hidden, (0, j))
+        d_h = multiply_add(take(w, (_TO_I, j)), d_i, take(w, (_TO_D, j)) * d_d)
+        d_h = multiply_add(take(w, (_TO_P, j)), d_p, d_h) * multiply_add(-h, h, 1.0)
+        _learn(controller, 0, j, d_h, a)
+        _learn(controller, 1, j, d_h, b)
+        _learn(controller, 2, j, d_h, c)
+        _learn(controller, 3, j, d_h, 1.0)
+        _learn(controller, _TO_P, j, d_p, h)
+        _learn(controller, _TO_I, j, d_i, h)
+        _learn(controller, _TO_D, j, d_d, h)
     return action
 
 
 @equation
-def _step(rate: Lanes, output: Lanes) -> Lanes:
-    """Return the learning rate times the slope of a tanh unit."""
-    return rate * multiply_add(-output, output, 1.0)
+def _step(rate: Lanes, output: Lanes, d_output: Lanes) -> Lanes:
+    """Return the learning rate times a tanh unit's delta."""
+    return spread(d_output * (rate * multiply_add(-output, output, 1.0)))

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bppid.kernel.abreast import put, stride, take
 from bppid.kernel.compiler import equation
 from bppid.kernel.functions import exp, tanh
 from bppid.kernel.lanes import Lanes, maximum, multiply_add
@@ -35,6 +36,7 @@ class Layers(State):
     sizes: Array[int]
     activations: Array[int]  # [layer after the inputs, unit of that layer]
     gains: Array[float]  # likewise: a unit gives activation(gain x its sum)
+    plain: Array[int]  # for each layer, whether all its units are tanh with a gain of 1
     connections: int  # where the biases start in `weights`
     first_output: int
     units: Array[Lanes]  # a row for each evaluation that is to be differentiated
@@ -62,11 +64,13 @@ class Layers(State):
         `delta_rows` is a power of 2.
         """
         codes = np.array([np.resize(layer, max(sizes)) for layer in activations])
+        factors = np.array([np.resize(layer, max(sizes)) for layer in gains])
         return cls(
             width,
             sizes=sizes,
             activations=codes,
-            gains=[np.resize(layer, max(sizes)) for layer in gains],
+            gains=factors,
+            plain=((codes == Activation.TANH) & (factors == 1)).all(axis=1),
             connections=sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes)),
             first_output=sum(sizes[:-1]),
             units=Zeros(rows, sum(sizes)),
@@ -148,7 +152,10 @@ def forward(net: Layers, weights: Array[Any], row: int) -> None:
         for unit in range(first, first + fan_out):
             units[row, unit] = weights[bias + unit]
         _add_products(units, row, (first, fan_out), (source, fan_in), weights, (weight, fan_in, 1))
-        for j in range(fan_out):
+        plain = (fan_out - fan_out % stride(units)) * net.plain[layer]
+        for unit in range(first, first + plain, stride(units)):
+            put(units, (row, unit), tanh(take(units, (row, unit))))
+        for j in range(plain, fan_out):
             x = net.gains[layer, j] * units[row, first + j]
             units[row, first + j] = _activate(net, net.activations[layer, j], row, first + j, x)
         source, weight = first, weight + fan_in * fan_out

@@ -8,6 +8,7 @@ learned. Signals from ERROR on are scaled to about 1 and passed through asinh / 
 from enum import IntEnum
 from typing import NamedTuple
 
+from bppid.kernel.abreast import put, stride, take
 from bppid.kernel.compiler import equation
 from bppid.kernel.functions import asinh
 from bppid.kernel.lanes import Lanes, copysign, multiply_add, sqrt
@@ -88,8 +89,14 @@ def sense(
         )
     for signal in range(len(senses.context)):
         signals[row, signal] = senses.context[signal]
-    for signal in range(len(senses.context), len(senses.scales)):
-        signals[row, signal] = 0.5 * asinh(raw[row, signal] * senses.scales[signal])
+    start, stop = len(senses.context), len(senses.scales)
+    for signal in range(start, stop):
+        signals[row, signal] = raw[row, signal] * senses.scales[signal]
+    rest = stop - (stop - start) % stride(signals)
+    for signal in range(start, rest, stride(signals)):
+        put(signals, (row, signal), 0.5 * asinh(take(signals, (row, signal))))
+    for signal in range(rest, stop):
+        signals[row, signal] = 0.5 * asinh(signals[row, signal])
     for i in range(len(senses.factors)):
         first, second = signals[row, senses.factors[i, 0]], senses.factors[i, 1]
         inputs[row, i] = abs(first) if second == SIZE else first * signals[row, second]

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bppid.gains import Tuning
+from bppid.kernel.abreast import ABREAST
 from bppid.kernel.classic import INPUTS, OUTPUTS, ClassicPid, Past, ShallowClassicPid
 from bppid.kernel.network import Activation, Layers
 from bppid.kernel.state import Zeros
@@ -89,18 +90,20 @@ class Classic(Kind):
                 "u_scale": y_scale / brief.working_gain,
                 "top": [2 * kp, 2 * ki * brief.dt, 2 * kd / brief.dt],
             }
-        state = (ShallowClassicPid if len(sizes) == 3 else ClassicPid)(
+        state_class, arrays, first_weights = _arranged(sizes, weights)
+        state = state_class(
             width,
             actuator=actuator(brief.plant, brief.dt, width),
             layers=layers,
-            weights=Zeros(connections + sum(sizes[1:])),  # the biases stay at zero
-            changes=Zeros(connections),
+            weights=Zeros(*first_weights.shape),
+            changes=Zeros(*first_weights.shape),
             learning_rate=self.learning_rate,
             momentum=self.momentum,
             past=Past(u=brief.plant.u0, y=0.0, e1=0.0, e2=0.0),
             **scales,
+            **arrays,
         )
-        state.weights[:connections] = weights[:, None]
+        state.weights[:] = first_weights[..., None]
         return _ClassicEntrant(state, tunings, notes)
 
     def _middle_gains(self, brief: Brief) -> tuple[Tuning, tuple[str, ...]]:
@@ -109,6 +112,18 @@ class Classic(Kind):
         except NoRule:
             note = "No rule applies to this plant, so its gains are scaled from the optimal PID's."
             return optimal_pid(brief, self.pi, None).tuning, (note,)
+
+
+def _arranged(
+    sizes: tuple[int, ...], weights: np.ndarray
+) -> tuple[Any, dict[str, Any], np.ndarray]:
+    """Return the kernel's class for this network, its own arrays, and the weights in its order."""
+    if len(sizes) > 3:
+        return ClassicPid, {}, np.pad(weights, (0, sum(sizes[1:])))  # The biases stay at zero.
+    hidden, output = np.split(weights, [INPUTS * sizes[1]])
+    by_unit = np.vstack([hidden.reshape(-1, INPUTS).T, output.reshape(OUTPUTS, -1)])
+    by_unit = np.pad(by_unit, ((0, 0), (0, -sizes[1] % ABREAST)))
+    return ShallowClassicPid, {"hidden": Zeros(1, by_unit.shape[1])}, by_unit
 
 
 @dataclass
