@@ -18,6 +18,7 @@ _FAINT = 1e-9  # of a signature's energy; with less that is new, a shape explain
 class Window(State):
     lead_in: int  # samples run before the first bin
     stride: int  # samples in each bin
+    ramps: int  # if true, loads are taken to start ramping, not to step
     probe: float  # the size of the load step whose signature is taken
     signature: Array[Lanes]  # a ring that is zero before the step
     step_times: Array[Lanes]  # TAILS fixed ones, then those that are searched for
@@ -119,6 +120,8 @@ def explain(window: Window, observer: Observer, find_steps: bool, enough: float)
     observe(observer, stop - span, stop, window.probe, False, signature)
     for j in range(span):
         signature[j] -= innovations[j]
+        if window.ramps and j:
+            signature[j] += signature[j - 1]
     if window.stride > 1:
         _sum_over_stride(innovations, span, window.stride)
         _sum_over_stride(signature, span, window.stride)

@@ -5,6 +5,7 @@ noise, the steps or the plant differ a little.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from bppid.kernel.episode import Course
 from bppid.kernel.lanes import WIDE
 from bppid.learning.blueprint import Belief, Blueprint
 from bppid.model.dynamics import Linear
+from bppid.tuning.brief import Brief, factors_of
 from bppid.tuning.episodes import Episodes, Starts, expected_plan, packed, usual_spans
 
 GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either way
 # The share of episodes that are varied, that are on a changed plant, and in which the gain is at
 # first far from the belief. The last teach the network to calm a loop that has begun to swing.
 VARIED, CHANGED, STALE = 0.55, 0.5, 0.2
+HUGE = 0.12  # of the varied episodes, those with loads that may hold u at its limit
 _DOUBT = Belief(gain=1.45, speed=1.15, delay=1.25)  # how wrong a belief may be
 _STRICTNESS = 30.0  # the weight on overshoot past a limit, beside that on any other error
 
@@ -58,7 +61,9 @@ def draw_lessons(
 
     spans, way = usual_spans(brief), math.copysign(1, blueprint.start.ki or blueprint.start.kp)
     setpoint = _varied_course(plan.setpoint, spans.setpoint, varied, blueprint, dice)
-    load = _varied_course(plan.load, way * spans.load, varied, blueprint, dice)
+    huge = dice.chance(HUGE * _survives_any_load(brief))
+    load_span = way * spans.load * np.where(huge, 6, 1)
+    load = _varied_course(plan.load, load_span, varied, blueprint, dice)
     if not isinstance(brief.plant.dynamics, Linear):
         setpoint = _kept_in_range(setpoint, blueprint, spans.setpoint)
     disturbed = varied & dice.chance(0.15)
@@ -85,6 +90,12 @@ def draw_lessons(
     )
     plan = plan._replace(setting=setting, setpoint=setpoint, load=load, disturbance=disturbance)
     return Lessons(packed(plan, brief, starts), np.stack(belief, axis=1))
+
+
+@lru_cache(maxsize=8)
+def _survives_any_load(brief: Brief) -> bool:
+    model = brief.plant.dynamics
+    return isinstance(model, Linear) and not factors_of(model, brief.plant, brief.dt).lasting.size
 
 
 def _plants(
@@ -116,7 +127,7 @@ def _plants(
 
 def _varied_course(
     course: Course,
-    span: float,
+    span: float | np.ndarray,
     varied: np.ndarray,
     blueprint: Blueprint,
     dice: _Dice,

@@ -158,12 +158,21 @@ class Twin:
         margins -= _MOVE_CHARGE * moved + _AWAY_CHARGE * (away.clip(max=1) - min(away[0], 1))
         margins[margins != margins] = margins[0] = -math.inf
         self.rival = places[:, margins.argmax()].copy()
-        if not margins.max() > _MARGIN:
+        slack = slacks[margins.argmax()]
+        doubt = _score(misfits, noise, slack) - _score(self._misfits_of_ramps(), noise, slack)
+        if not margins.max() - max(doubt, 0.0) > _MARGIN:
             return False
         if not self.trials_left and away[margins.argmax()] > away[0]:
             self.fallback, self.trials_left = self.here, _TRIALS
             self.next_trial = now + round(_TRIAL_WINDOWS * self._span)
         return self._adopt(self.rival, now)
+
+    def _misfits_of_ramps(self) -> list[float]:
+        """Return the belief's misfits if loads ramp. A ramp can pass for a plant of low gain."""
+        self._window.ramps = True
+        self._judge(0.0)
+        self._window.ramps = False
+        return self._window.misfits[:, 0].tolist()
 
     def _try_belief(self, now: int, slack: float) -> bool:
         if self.background < _RESTLESS * self.calm:
