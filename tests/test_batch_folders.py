@@ -170,6 +170,8 @@ def test_another_batch_is_replaced_only_when_asked(tmp_path, no_report):
     bppid.batch(path, seeds=2, out=out)
     with pytest.raises(bppid.InputError, match="other seeds"):
         bppid.batch(path, seeds=3, out=out)
+    with pytest.raises(bppid.InputError, match="other seeds"):
+        bppid.batch(path, seeds=3).save(out)
     with FileLock(out / ".lock"), pytest.raises(bppid.InputError, match="another batch is running"):
         bppid.batch(path, seeds=2, out=out, overwrite=True)
     path.write_text(path.read_text().replace("kp = 1.2", "kp = 1.3"))
@@ -202,6 +204,23 @@ def test_the_number_of_workers_changes_nothing(tmp_path, monkeypatch, small_bloc
     assert (shared.comparisons[0].envelopes == alone.comparisons[0].envelopes).all()
 
 
+def test_a_worker_process_that_dies_is_replaced(tmp_path, monkeypatch):
+    outflow = f"""
+import os
+def outflow(x):
+    if os.getpid() != {os.getpid()} and not os.path.exists({str(tmp_path / "died")!r}):
+        os.mkdir({str(tmp_path / "died")!r})
+        os._exit(1)
+    return float(f"{{x}}")
+"""
+    path = write(tmp_path, "fatal", duration=0.3, outflow=outflow)
+    monkeypatch.setattr(pools, "_LONG_ENOUGH", 1e-9)
+    monkeypatch.setattr(pools, "_MOST_WITH_THIS_PROCESS", 0)
+    runs = bppid.batch(path, workers=2).runs
+    assert (tmp_path / "died").exists()
+    pd.testing.assert_frame_equal(runs, bppid.batch(path, workers=1).runs, check_exact=True)
+
+
 def test_a_cluster_that_loses_a_worker_and_has_none_of_our_files(tmp_path):
     distributed = pytest.importorskip("distributed")
     files, elsewhere, address = tmp_path / "files", tmp_path / "elsewhere", tmp_path / "address"
@@ -226,9 +245,9 @@ def test_a_cluster_that_loses_a_worker_and_has_none_of_our_files(tmp_path):
             stack.callback(child.kill)
             return child
 
-        dask("scheduler", "--port", "0")
+        scheduler = dask("scheduler", "--port", "0")
         victim, _ = (dask("worker", "--no-nanny", "--nthreads", threads) for threads in "12")
-        client = stack.enter_context(distributed.Client(scheduler_file=str(address)))
+        client = stack.enter_context(distributed.Client(scheduler_file=str(address), timeout=30))
         client.wait_for_workers(2, timeout=120)
 
         def kill_midway(task, fraction):
@@ -241,3 +260,10 @@ def test_a_cluster_that_loses_a_worker_and_has_none_of_our_files(tmp_path):
         pd.testing.assert_frame_equal(found, expected, check_exact=True)
         assert len(bppid.batch(scenarios[1], scheduler=client).runs) == 4
         assert client.status == "running"
+
+        victim = scheduler
+        with (
+            progress.watched_by(kill_midway),
+            pytest.raises(bppid.InputError, match="cluster failed"),
+        ):
+            bppid.batch(scenarios[0], seeds=200, scheduler=client.scheduler.address)

@@ -14,7 +14,7 @@ SHORT_RUNS = """
 dt = 0.1
 duration = {duration}
 noise = 0.01
-controllers = ["rule", "classic"]
+controllers = ["optimal", "rule", "classic", "neuron"]
 events = [{{ at = 0, setpoint = 1 }}]
 plant = {{ num = [2], den = [5, 1], delay = 1 }}
 """
@@ -60,15 +60,15 @@ def memory() -> Iterator[Figure]:
             options = "--seeds", seeds, "--workers", 1, "--out", Path(folder, f"{samples}-{seeds}")
             return python("-m", "bppid", "batch", path, *options)
 
-        million, long, short = batch(100, 1_000_000), batch(10_000_000, 16), batch(100_000, 16)
+        million, long, short = batch(100, 1_000_000), batch(5_000_000, 16), batch(100_000, 16)
     yield Figure(
-        "`bppid batch`: a million runs of 100 samples, two controllers, with files",
+        "`bppid batch`: a million runs of 100 samples, four controllers, with files",
         f"{million.megabytes:.0f} MB, in {million.seconds:.0f} s",
         "1 GB",
         million.megabytes <= 1000,
     )
     yield Figure(
-        "`bppid batch`: 16 runs of 10 million samples",
+        "`bppid batch`: 16 runs of 5 million samples",
         f"{long.megabytes:.0f} MB, against {short.megabytes:.0f} MB for 100,000",
         "no growth",
         long.megabytes <= 1.05 * short.megabytes,

@@ -52,7 +52,7 @@ class Dispatch:
                 number, pool, _ = self._sent.pop(future)
                 cut = self._cuts[number]
                 try:
-                    results.append((number, future.result()))
+                    results.append((number, pool.result(future)))
                 except pool.lost:
                     self._try_again(number)
                     continue

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -145,6 +146,8 @@ def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Journal]:
             if overwrite:
                 _clear(folder, plan)
             _check_ours(folder, manifest)
+            for drafts in folder.glob(".bppid-*"):  # left by a kill while results were written
+                shutil.rmtree(drafts, ignore_errors=True)
         write_file(folder / MANIFEST, manifest.model_dump_json(indent=1).encode() + b"\n")
         yield Journal(folder, manifest.digest)
 

@@ -1,24 +1,20 @@
-"""The places where blocks run: this process, others on this machine, or a Dask cluster."""
+"""The places where blocks run: this process, and others on this machine."""
 
-import signal
 import threading
-import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from bppid import progress
 from bppid.batches.blocks import Block, Done
+from bppid.batches.child import follow_parent
 from bppid.batches.worker import run_block
-from bppid.errors import InputError
 
 QUEUE = 2  # blocks for each worker, so that it never waits for the next
 _MOST_WITH_THIS_PROCESS = 4  # with more workers, handing out blocks is work enough for this one
 _LONG_ENOUGH = 1.0  # seconds of work; starting a process takes about as long
 _IDLE_SECONDS = 60  # after which a process ends, if no other batch has come
-_CONNECTING_SECONDS = 10
 
 
 class Pool:
@@ -29,6 +25,9 @@ class Pool:
 
     def submit(self, block: Block) -> Future[Done]:
         raise NotImplementedError
+
+    def result(self, future: Future[Done]) -> Done:
+        return future.result()
 
     def close(self, finished: bool) -> None:
         """Stop, abandoning any blocks under way."""
@@ -70,12 +69,12 @@ class Processes(Pool):
 
         self._count, self.lost = count, (BrokenProcessPool,)
         self._executor = self._working()
-        self._started = self._executor.submit(_leave_ctrl_c)
+        self._started = self._executor.submit(release)  # which loads the kernel there
 
     def _working(self) -> Any:
         from loky import get_reusable_executor
 
-        return get_reusable_executor(self._count, timeout=_IDLE_SECONDS, initializer=_leave_ctrl_c)
+        return get_reusable_executor(self._count, timeout=_IDLE_SECONDS, initializer=follow_parent)
 
     @property
     def room(self) -> int:  # type: ignore[override]
@@ -90,12 +89,8 @@ class Processes(Pool):
             self._executor.shutdown(kill_workers=True)
 
 
-def _leave_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
 @cache
-def _version() -> str:
+def release() -> str:
     return version("bppid")
 
 
@@ -109,65 +104,3 @@ def local_pools(workers: int | None, seconds: float) -> list[Pool]:
     if workers > _MOST_WITH_THIS_PROCESS:
         return [Processes(workers)]
     return [ThisProcess(), Processes(workers - 1)] if workers > 1 else [ThisProcess()]
-
-
-class Cluster(Pool):
-    """The workers of a Dask scheduler, which may come and go. Dask reruns a lost block."""
-
-    def __init__(self, scheduler: Any) -> None:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise InputError(
-                'A cluster needs Dask.\nInstall it with: pip install "bppid[cluster]"'
-            ) from None
-        self._own, self.lost = ExitStack(), (KilledWorker,)
-        if isinstance(scheduler, str) and scheduler.strip():
-            scheduler = self._connected(Client, scheduler)
-        if not isinstance(scheduler, Client):
-            raise InputError(
-                f"scheduler is {scheduler!r}.\nGive an address, like tcp://HOST:8786, or a Client."
-            )
-        self._client, self._threads, self._counted_at = scheduler, 0, -1.0
-        self._executor, self._version = scheduler.get_executor(pure=False), _version()
-
-    def _connected(self, client_class: Any, address: str) -> Any:
-        try:
-            client = client_class(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(
-                f"{address}: no Dask scheduler answers there ({error}).\n"
-                "Start one with `dask scheduler`, and give the address that it prints."
-            ) from None
-        return self._own.enter_context(client)
-
-    @property
-    def room(self) -> int:  # type: ignore[override]
-        if time.monotonic() > self._counted_at + 0.5:
-            if self._client.status != "running":
-                raise InputError(
-                    "The Dask scheduler has gone.\nStart it again, and repeat the command."
-                )
-            self._threads, self._counted_at = (
-                sum(self._client.nthreads().values()),
-                time.monotonic(),
-            )
-        if not self._threads:
-            progress.report("Waiting for a worker to join the scheduler")
-        return QUEUE * self._threads
-
-    def submit(self, block: Block) -> Future[Done]:
-        # As one opaque argument: Dask would search a tuple for tasks of its own.
-        return self._executor.submit(partial(_run_in_step, self._version, block))
-
-    def close(self, finished: bool) -> None:
-        with self._own, suppress(Exception):
-            self._executor.shutdown(wait=False)
-
-
-def _run_in_step(expected: str, block: Block) -> Done:
-    if _version() != expected:
-        raise InputError(
-            f"A worker has bppid {_version()}, and this is {expected}.\nInstall the same on all."
-        )
-    return run_block(block)

@@ -37,7 +37,7 @@ class Batch:
     """
 
     def __init__(self, plan: Plan, tally: Tally, baseline: str | None) -> None:
-        self.runs = tally.finished()
+        self._plan, self.runs = plan, tally.finished()
         self.comparisons: list[Comparison] = []
         costs, first = self.runs["cost"].to_numpy(), 0
         for study in plan.studies:
@@ -101,13 +101,23 @@ class Batch:
             raise InputError(f"The batch has no {scenario!r}.\n{suggest(str(scenario), by_name)}")
         return figures(self.comparisons[0] if scenario is None else by_name[scenario])
 
-    def save(self, folder: str | Path) -> list[Path]:
-        """Write runs.csv, summary.csv and report.html, all or none, and return their paths."""
+    def save(self, folder: str | Path, overwrite: bool = False) -> list[Path]:
+        """Write runs.csv, summary.csv and report.html, all or none, and return their paths.
+
+        A folder that holds another batch is refused, unless `overwrite` is true.
+        """
+        from bppid.batches.folder import claimed
+
+        with claimed(Path(folder), self._plan, overwrite):
+            return self.write(Path(folder))
+
+    def write(self, folder: Path) -> list[Path]:
+        """Do as `save` does, in a folder that is already claimed."""
         from bppid.batches.report import report_html
         from bppid.results.csvs import long_csv, table_csv
 
         files: dict[str, Content] = {
-            "report.html": report_html(self, Path(folder)).encode(),
+            "report.html": report_html(self, folder).encode(),
             "summary.csv": table_csv(self.summary),
             "runs.csv": long_csv(self.runs),
         }

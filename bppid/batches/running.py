@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bppid import progress
+from bppid.batches.cluster import Cluster
 from bppid.batches.dispatch import Dispatch, seconds_for
 from bppid.batches.plan import Plan
-from bppid.batches.pools import Cluster, Pool, local_pools
+from bppid.batches.pools import Pool, local_pools
 from bppid.batches.result import Batch
 from bppid.batches.sources import find_scenarios
 from bppid.batches.table import Tally
@@ -85,7 +86,7 @@ def batch(
         result = Batch(plan, _tallied(plan, journal, workers, cluster), baseline)
         if out is not None:
             progress.report("Writing results")
-            result.save(out)
+            result.write(Path(out))
     return result
 
 

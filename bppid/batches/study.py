@@ -133,9 +133,9 @@ def distinct(codes: Sequence[np.ndarray], count: int) -> tuple[np.ndarray, np.nd
     """
     firsts, numbers = np.zeros(1, int), np.zeros(count, int)
     for each in codes:
-        combined = numbers * (int(each.max()) + 1) + each
+        combined = numbers.astype(np.int64) * (int(each.max()) + 1) + each
         _, firsts, numbers = np.unique(combined, return_index=True, return_inverse=True)
-    return firsts, numbers
+    return firsts.astype(np.int32), numbers.astype(np.int32)
 
 
 def _with_values(fault: BadKey, point: int, swept: Iterable[Swept]) -> BadKey:

@@ -55,7 +55,7 @@ def _hold(plant: LinearPlant, span: Lanes, result: Array[Lanes]) -> None:
     for i in range(n):
         for j in range(n + 1):
             result[i, j] = product[i, j] = 0.0
-    for term in range(_SERIES_TERMS, 0, -1):
+    for term in range(_SERIES_TERMS if total(span) else 0, 0, -1):
         for i in range(n):
             for j in range(n + 1):
                 value = plant.rates[i, j]

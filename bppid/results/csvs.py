@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import orjson
 import pandas as pd
-from pydantic_core import to_json
 
 from bppid import progress
 from bppid.results.record import Record
@@ -42,12 +42,17 @@ def _cell(text: str) -> bytes:
 
 
 def _cells(numbers: np.ndarray) -> list[bytes]:
-    text = to_json(numbers.tolist())[1:-1]
-    if numbers.dtype == bool:
-        text = text.title()
-    elif not np.isfinite(numbers).all():
-        text = text.replace(b"NaN", b"").replace(b"Infinity", b"inf")
-    return text.split(b",")
+    text = _json(numbers)[1:-1]
+    cells = (text.title() if numbers.dtype == bool else text).split(b",")
+    for place in np.flatnonzero(np.isinf(numbers)):
+        cells[place] = b"%f" % numbers[place]
+    return cells
+
+
+def _json(numbers: np.ndarray) -> bytes:
+    """Return nested lists, with nothing for what is not finite. JSON writers are far the quickest."""
+    text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text if np.isfinite(numbers).all() else text.translate(None, b"nul")
 
 
 def traces_csv(record: Record) -> Iterator[bytes]:
@@ -66,8 +71,8 @@ def traces_csv(record: Record) -> Iterator[bytes]:
 
 
 def _lines(first_cell: bytes, numbers: np.ndarray) -> bytes:
-    """Return CSV lines of numbers. A JSON writer prints floats several times faster than pandas."""
-    rows = to_json(numbers.tolist())[2:-2].replace(b"NaN", b"")
+    """Return CSV lines of numbers."""
+    rows = _json(numbers)[2:-2]
     lead = first_cell + b","
     return lead + rows.replace(b"],[", b"\n" + lead) + b"\n"
 
