@@ -218,8 +218,8 @@ def test_a_version_1_file_still_loads():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version is 2"),
-        ({"format": "other"}, "not a saved network"),
+        ({"version": 2}, "format version 2"),
+        ({"format": "other"}, "not a bppid-network file"),
         ({"biases": [[0.1], []]}, r"biases\[1\] has shape"),
         ({"weights": [[[0.5, "x"]], [[3]]]}, "must be a number"),
         ({"columns": {"inputs": ["a"], "outputs": ["y"]}}, "columns does not fit"),

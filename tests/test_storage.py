@@ -6,6 +6,7 @@ import json
 import math
 import pickle
 from functools import cache
+from pathlib import Path
 
 import control
 import numpy as np
@@ -166,3 +167,10 @@ def mid_run(form):
 def test_a_damaged_file_gives_a_safe_controller_or_one_clear_error(form, tmp_path):
     text, dice = mid_run(form), np.random.default_rng(0)
     assert {survives(text, dice, tmp_path / "c.json") for _ in range(25)} == {True, False}
+
+
+def test_a_version_1_file_still_loads_and_carries_on():
+    controller = bppid.load_controller(Path(__file__).parent / "data" / "controller_v1.json")
+    inputs = [controller.step(0.27, y) for y in (0.256, 0.2562, 0.2564)]
+    # As the controller that was saved went on to give.
+    assert inputs == pytest.approx([1.8753173582e-4, 1.8901097462e-4, 1.9045966823e-4], rel=1e-8)

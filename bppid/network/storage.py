@@ -1,16 +1,15 @@
 """A network's JSON file."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bppid.errors import InputError
 from bppid.network.layout import Layout
-from bppid.schema import BadKey, Table, show, validate
+from bppid.schema import BadKey, Table, read_json, validate
 
 FORMAT, VERSION = "bppid-network", 1
+_MAX_BYTES = 500_000_000
 
 
 class StoredScale(Table):
@@ -38,7 +37,7 @@ class Columns(Table):
 
 class Stored(Table):
     format: str = FORMAT
-    version: int = VERSION
+    version: Literal[1] = 1
     layout: Layout
     weights: list[list[list[float]]]
     biases: list[list[float]]
@@ -64,17 +63,4 @@ class Stored(Table):
 
 
 def read_stored(path: str | Path) -> Stored:
-    remedy = "Name a file written by Network.save or bppid network train."
-    try:
-        data = json.loads(Path(path).read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be read as JSON ({reason}).\n{remedy}") from None
-    if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise InputError(f"{path}: is not a saved network.\n{remedy}")
-    if data.get("version") != VERSION:
-        raise InputError(
-            f"{path}: version is {show(data.get('version'))}, and this bppid reads version "
-            f"{VERSION}.\nUpgrade bppid, or train the network again."
-        )
-    return validate(Stored, data, path)
+    return validate(Stored, read_json(path, FORMAT, VERSION, _MAX_BYTES), path)
