@@ -80,7 +80,7 @@ class Rig:
     ) -> None:
         plant, given, mismatch = conditions.plant, conditions.signals, conditions.mismatch
         self._window = window = Window(given) if isinstance(given, Signals) else given
-        self.samples, width = window.samples, entrant.state.width
+        self.samples, width = window.samples, vars(entrant.state)["width"]
         points = brief.points if plant.dynamics is brief.plant.dynamics else [start_point(plant)]
         top_speed = window.extremes["speed"][1] * np.max(mismatch.speed)
         top_delay = window.extremes["delay"][1] * np.max(mismatch.delay)
@@ -96,7 +96,7 @@ class Rig:
         moving = [run.valve, run.u, run.totals, run.diverged_at, run.timed_speed, process.x]
         moving += [process.commands, nonlinear.step, nonlinear.gave_up]
         self._at_start = [(array, array.copy()) for array in moving]
-        by_run = [
+        by_run: list[tuple[Any, Any]] = [
             (run.seed, conditions.seed),
             (run.noise, conditions.noise * mismatch.noise),
             (run.bound, _runaway_error(brief, conditions, window) if entrant.closed else 1e100),

@@ -1,17 +1,18 @@
-"""What a person waits for. Each command is a new process, timed by the clock on the wall."""
+"""What a person waits for. Each command is a new process."""
 
 import os
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
 
+from speed_rows import measure
 from speed_rows.measure import Figure, Finished, python
 
 _TRAIN = """
 import time, bppid, control
 plant = bppid.Plant(control.tf([2], [5, 1]), delay=1.0, u_limits=(-5, 5))
-start = time.perf_counter()
+start = time.{clock}()
 bppid.train(plant)
-print(time.perf_counter() - start)
+print(time.{clock}() - start)
 """
 
 
@@ -28,7 +29,7 @@ def keyboard() -> Iterator[Figure]:
     """Each is the quickest of a few, so that none includes compiling."""
     yield _line("`bppid --help`", *min(python("-m", "bppid", "--help") for _ in range(5))[:2], 0.3)
     yield _line("`bppid run oven`", *min(_run_oven() for _ in range(2))[:2], 10)
-    trained = python("-c", _TRAIN)
+    trained = python("-c", _TRAIN.format(clock=measure.clock.__name__))
     yield _line("Default training", float(trained.output.split()[-1]), trained.megabytes, 5)
 
 

@@ -60,8 +60,9 @@ _WATCH = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak / 1e6 * (1 if sys.platform == "darwin" else 1024))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss / 1e6 * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, peak)
 """
 
 
@@ -74,4 +75,5 @@ def python(*arguments: Any, **settings: Any) -> Finished:
     if done.returncode:
         sys.exit(done.stdout)
     *output, last = done.stdout.splitlines()
-    return Finished(*map(float, last.split()), "\n".join(output))
+    wall, cpu, megabytes = map(float, last.split())
+    return Finished(cpu if clock is time.process_time else wall, megabytes, "\n".join(output))

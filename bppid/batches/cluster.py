@@ -69,9 +69,9 @@ class Cluster(Pool):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, *self.lost):
-            raise
         except Exception as error:
+            if isinstance(error, (InputError, *self.lost)):
+                raise
             raise InputError(
                 f"The cluster failed ({type(error).__name__}: {error}).\nCheck that the scheduler "
                 "is running, and that each machine has bppid and whatever the plant imports. "

@@ -50,7 +50,7 @@ def _cells(numbers: np.ndarray) -> list[bytes]:
 
 
 def _json(numbers: np.ndarray) -> bytes:
-    """Return nested lists, with nothing for what is not finite. JSON writers are far the quickest."""
+    """Return nested lists, blank where not finite. A JSON writer is far quicker than pandas."""
     text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
     return text if np.isfinite(numbers).all() else text.translate(None, b"nul")
 
