@@ -13,6 +13,7 @@ from numba.core.types import unliteral
 
 from bppid import progress
 from bppid.kernel.access import StateType
+from bppid.kernel.rolled import loops_rolled
 from bppid.kernel.state import State
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -72,7 +73,7 @@ class Driver:
         function = FunctionType(self._function.__code__, self._function.__globals__)
         function.__qualname__ += "_" + hashlib.sha256(name.encode()).hexdigest()[:16]
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
-        with event.install_listener("numba:compile", _Announcer()):
+        with loops_rolled(), event.install_listener("numba:compile", _Announcer()):
             return compiled.compile(signature)
 
 

@@ -190,13 +190,12 @@ def accumulate(net: Layers, gradient: Array[Lanes], row: int) -> None:
     for layer in range(len(net.activations)):
         fan_in = net.sizes[layer]
         for unit in range(source + fan_in, source + fan_in + net.sizes[layer + 1]):
-            block = deltas[0, unit], deltas[1, unit], deltas[2, unit], deltas[3, unit]
+            a, b, c, d = deltas[0, unit], deltas[1, unit], deltas[2, unit], deltas[3, unit]
             for i in range(fan_in):
-                value = gradient[weight + i]
-                for slot in range(BLOCK):
-                    value = multiply_add(block[slot], units[row + slot, source + i], value)
-                gradient[weight + i] = value
-            for slot in range(BLOCK):
-                gradient[bias + unit] += block[slot]
+                value = multiply_add(a, units[row, source + i], gradient[weight + i])
+                value = multiply_add(b, units[row + 1, source + i], value)
+                value = multiply_add(c, units[row + 2, source + i], value)
+                gradient[weight + i] = multiply_add(d, units[row + 3, source + i], value)
+            gradient[bias + unit] = gradient[bias + unit] + a + b + c + d
             weight += fan_in
         source += fan_in
