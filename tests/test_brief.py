@@ -76,7 +76,7 @@ def test_defaults_follow_sign_and_units(name, y, u, t):
     assert other.effort_weight * abs(u) / (y * t) == pytest.approx(brief.effort_weight)
 
 
-@pytest.mark.parametrize("name", list(SHAPES)[:4] + ["integrating", "integrator alone"])
+@pytest.mark.parametrize("name", [*list(SHAPES)[:4], "integrating", "integrator alone"])
 def test_at_the_default_dt_a_good_loop_settles_in_tens_of_samples(name):
     shape, delay = SHAPES[name]
     brief = make_brief(Plant(shape(s), delay=delay))

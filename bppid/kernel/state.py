@@ -8,7 +8,7 @@ and a call from Python costs the same however many fields there are.
 
 import math
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class State:
     """
 
     def __init__(self, width: int, **values: Any) -> None:
-        declared = fields(type(self))
+        declared = fields(cast(Any, type(self)))
         directory = np.zeros((len(declared), 3), np.int64)  # address, rows, columns
         vars(self).update(width=width, directory=directory, address=directory.ctypes.data)
         for name, field in declared.items():
@@ -81,6 +81,9 @@ class State:
                 setattr(self, name, value)
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}.")
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A State holds the addresses of its arrays, so it cannot be copied.")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, tuple):

@@ -86,7 +86,7 @@ class Units(NamedTuple):
 
     def restored(self, natural: Blueprint, brief: Brief, options: Options) -> Blueprint:
         """Return the blueprint in the user's units. Its parameters need no conversion."""
-        kp, ki, kd = (natural.start[:3] * self.gains).tolist()
+        kp, ki, kd = (self.gains * natural.start[:3]).tolist()
         start = Tuning(kp, ki, kd, natural.start.b, natural.start.tf * self.t)
         scales = np.array(natural.scales)
         units = np.full(len(scales), self.y)

@@ -135,7 +135,8 @@ def factors_of(linear: Linear, plant: Plant, dt: float) -> Factors:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and -1e300 < value < 1e300
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and abs(value) < 1e300
 
 
 def check_amount(name: str, value: Any, may_be_zero: bool = True) -> float | None:

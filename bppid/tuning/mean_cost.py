@@ -1,7 +1,6 @@
 """What a fixed PID costs on imagined episodes, and how that changes with its parameters."""
 
 import math
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,6 @@
 """The overshoot that a limit applies to: the worst over noise-free setpoint steps on the model."""
 
 from dataclasses import replace
-
 from typing import Any
 
 import numpy as np
