@@ -61,7 +61,8 @@ def test_the_plant_s_own_suggestions_come_first():
     assert make_brief(Plant(control.tf(1, [1, -0.5], 0.25))).dt == 0.25
 
 
-@pytest.mark.parametrize("name", SHAPES)
+# An integrator alone has no time of its own, until setpoints say how far it must travel.
+@pytest.mark.parametrize("name", [name for name in SHAPES if name != "integrator alone"])
 @pytest.mark.parametrize(("y", "u", "t"), [(1, -1, 1), (1e3, 1e-3, 1e3), (1e-3, -1e3, 1e-3)])
 def test_defaults_follow_sign_and_units(name, y, u, t):
     shape, delay = SHAPES[name]

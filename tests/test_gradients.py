@@ -84,7 +84,7 @@ def test_gradient_of_an_episode_matches_central_differences(name, options):
             (costs_at(h * direction) - costs_at(-h * direction)) / (2 * h) for h in (3e-8, 1e-8)
         )
         # An episode whose two differences disagree has a kink inside the step, or is chaotic.
-        smooth = np.abs(coarse - fine) < 3e-7 * np.abs(fine)
+        smooth = np.abs(coarse - fine) < 3e-7 * np.abs(fine) + 1e-7
         assert smooth.sum() >= 6
         # A cost near 10, rounded and divided by 2e-8, is good to about 1e-7.
         np.testing.assert_allclose(

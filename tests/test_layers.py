@@ -8,7 +8,7 @@ import pytest
 import bppid
 
 LAYERS = [
-    "errors schema gains progress threads outputs library display",
+    "errors schema text gains progress threads outputs library display",
     "kernel",
     "model logs",
     "tuning network",

@@ -64,7 +64,7 @@ def test_classifying_text_labels_in_a_chinese_spreadsheets_file():
         (["network", "train", PUMP, "--output", "haed"], "Did you mean 'head'"),
         (["network", "train", PUMP, "--optimiser", "sgd", "--learning-rate", "99"], "lower"),
         (["network", "train", PUMP, "--out", "net.png"], "End the name in .json"),
-        (["network", "predict", PUMP, PUMP], "cannot be read as JSON"),
+        (["network", "predict", PUMP, PUMP], "is not valid JSON"),
         (["tune", PUMP], "bppid identify"),
         (["tune", "first_order", "--ms-limit", "0.5"], "ms_limit is 0.5"),
         (["propose", PUMP, "--at-most", "10"], "overshoot=10"),

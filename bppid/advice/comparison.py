@@ -21,10 +21,10 @@ from bppid.results.plots.figure import Plot, plain, stacked_panels
 from bppid.results.plots.legend import add_legend, header_height
 from bppid.results.plots.styles import SETPOINT, controller_styles
 from bppid.results.result import Result
-from bppid.results.text import number, with_unit
 from bppid.results.transients import step_figures
 from bppid.scenario.scenario import Scenario
 from bppid.schema import Table, validate
+from bppid.text import number, with_unit
 from bppid.tuning.brief import Brief, Range, make_brief
 from bppid.tuning.optimal import optimal_pid
 from bppid.tuning.rules import RULES

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bppid.advice.comparison import Advice
-from bppid.results.text import MISSING, number, one_line, quantity
+from bppid.text import MISSING, number, one_line, quantity
 
 _PARALLEL = {"kp": "Kp", "ki": "Ki", "kd": "Kd", "b": "b", "tf": "Tf"}
 _OTHER_FORMS = {

@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 
 from bppid.batches.study import Study
 from bppid.results.record import FIXED_KINDS
-from bppid.results.text import number
 from bppid.results.verdict import TIE
+from bppid.text import number
 
 CONFIDENCE = 0.95
 _TINY = 1e-150  # so that two costs of zero have a ratio of 1

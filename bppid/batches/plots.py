@@ -20,8 +20,8 @@ from bppid.results.plots.figure import (
     stacked_panels,
 )
 from bppid.results.plots.styles import SETPOINT
-from bppid.results.text import with_unit
 from bppid.scenario.pieces import evaluate
+from bppid.text import with_unit
 
 _MOST_ENVELOPES = 8
 _NAMES_WIDTH = 1.3  # inches

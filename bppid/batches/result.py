@@ -14,7 +14,7 @@ from bppid.batches.comparison import Comparison
 from bppid.batches.replay import located_run
 from bppid.errors import InputError, suggest
 from bppid.outputs import Content, write_all
-from bppid.results.text import MISSING, number
+from bppid.text import MISSING, number
 
 if TYPE_CHECKING:
     from bppid.batches.plan import Plan

@@ -75,7 +75,7 @@ def propose(
 ) -> None:
     """Propose the next gains to try, from those tried so far. It needs no model."""
     from bppid.advice import proposals
-    from bppid.results.text import one_line
+    from bppid.text import one_line
 
     table = proposals.propose(
         trials,

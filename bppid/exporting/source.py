@@ -12,8 +12,8 @@ from bppid.errors import InputError
 from bppid.exporting.constants import constants
 from bppid.exporting.trials import Recording
 from bppid.learning.controller import Controller
-from bppid.results.text import one_line
 from bppid.schema import show
+from bppid.text import one_line
 from bppid.tuning.episodes import usual_spans
 
 PRECISIONS: dict[str, type[np.floating]] = {"double": np.float64, "float": np.float32}

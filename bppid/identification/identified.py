@@ -16,7 +16,7 @@ from bppid.identification.plant_file import plant_keys, rounded
 from bppid.identification.recording import Recording
 from bppid.identification.verdict import cautions
 from bppid.outputs import write_all
-from bppid.results.text import number, one_line
+from bppid.text import number, one_line
 
 if TYPE_CHECKING:
     from bppid.model.plant import Plant

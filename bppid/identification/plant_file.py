@@ -8,7 +8,7 @@ import numpy as np
 from bppid.identification.estimates import noise, numerator, response_time, steady_point
 from bppid.identification.fit import Fit
 from bppid.identification.recording import Recording
-from bppid.results.text import one_line
+from bppid.text import one_line
 
 SAMPLES_PER_RESPONSE = 40
 SAMPLES_PER_INTEGRATOR_LAG = 5

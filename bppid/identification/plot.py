@@ -21,7 +21,7 @@ from bppid.results.plots.figure import (
 )
 from bppid.results.plots.scales import thin
 from bppid.results.plots.styles import LOOKS, Style
-from bppid.results.text import with_unit
+from bppid.text import with_unit
 
 HEIGHTS = (2.3, 0.9, 0.9)
 HEADER = 0.8

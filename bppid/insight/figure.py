@@ -11,8 +11,8 @@ from bppid.insight.study import Study, study
 from bppid.learning.controller import Controller
 from bppid.results.plots.figure import INK, Plot, plain
 from bppid.results.plots.styles import LOOKS
-from bppid.results.text import with_unit
 from bppid.scenario.scenario import Scenario
+from bppid.text import with_unit
 
 _BP, _FIXED = LOOKS["bp"][0], LOOKS["optimal"][0]
 _GAINS = {"Kp": LOOKS["bp"], "Ki": LOOKS["rule"], "Kd": LOOKS["classic"]}

@@ -1,6 +1,7 @@
 """A plant's steady states, and its linearisation at each."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -136,8 +137,9 @@ class Balance:
         found = self._continued(y, near)
         if found is not None or limits is None:
             return found
-        for size in (y, *_GUESSES):
-            u = np.mean(limits) if np.isfinite(limits).all() else near[-1] or 1.0
+        bounded = np.isfinite(limits).all()
+        inputs = np.interp([0.5, 0.75, 0.25], (0, 1), limits) if bounded else [near[-1] or 1.0]
+        for u, size in product(inputs, (y, *_GUESSES)):
             guess = np.append(np.where(near[:-1] == 0, size, near[:-1]), u)
             found = self._solved(y, guess)
             if found is not None and limits[0] <= found[-1] <= limits[1]:

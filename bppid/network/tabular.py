@@ -10,8 +10,8 @@ from bppid.network.fitting import Samples
 from bppid.network.network import Network
 from bppid.network.storage import Columns
 from bppid.network.tables import SampleTable
-from bppid.results.text import number, one_line
 from bppid.schema import show
+from bppid.text import number, one_line
 
 MAX_CLASSES = 1000
 

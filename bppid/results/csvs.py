@@ -8,8 +8,8 @@ import pandas as pd
 
 from bppid import progress
 from bppid.results.record import Record
-from bppid.results.text import one_line
 from bppid.results.traces import trace_columns
+from bppid.text import one_line
 
 ROWS_PER_PIECE = 20_000
 

@@ -13,8 +13,9 @@ from bppid.results.plots.figure import data_url
 from bppid.results.plots.marks import describe
 from bppid.results.plots.response import plot_twin
 from bppid.results.record import FIXED_KINDS, Record
-from bppid.results.text import gain_units, number, quantity, with_unit
+from bppid.results.units import gain_units
 from bppid.results.verdict import verdict
+from bppid.text import number, quantity, with_unit
 
 MOST_EVENT_TABLES = 50
 BARELY = 0.01  # Gains that move by less than this fraction have, in effect, stayed put.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from bppid.outputs import write_all, write_file
 from bppid.results.record import Record
-from bppid.results.text import MISSING, number
 from bppid.results.verdict import verdict
+from bppid.text import MISSING, number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ from bppid.results.plots.figure import check_format
 from bppid.results.plots.response import plot_response
 from bppid.results.record import Record
 from bppid.results.report import report_html
-from bppid.results.text import one_line
+from bppid.text import one_line
 
 MAX_STEM_BYTES = 200
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]|^[-. ]|[. ]$')

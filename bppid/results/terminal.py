@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bppid.results.result import Result
-from bppid.results.text import MISSING, number, one_line
+from bppid.text import MISSING, number, one_line
 
 HEADINGS = {"iae": "IAE", "tv": "TV", "cost": "Cost", "cost_ratio": "Ratio", "ms": "Ms"}
 _ASCII = str.maketrans({MISSING: "-", "∞": "inf"})  # Not every terminal has these.

@@ -4,8 +4,8 @@ import math
 
 from bppid.results.outcome import Outcome
 from bppid.results.record import FIXED_KINDS, Record
-from bppid.results.text import number, quantity
 from bppid.results.transients import ROUNDING
+from bppid.text import number, quantity
 
 TIE = 0.02  # costs this close are a tie
 

@@ -6,7 +6,7 @@ from bppid.results.plots.figure import Plot, data_url
 from bppid.results.plots.marks import describe, draw_lines
 from bppid.results.plots.panels import Sheet
 from bppid.results.record import Record, Window
-from bppid.results.text import quantity
+from bppid.text import quantity
 
 MOST_CLOSEUPS = 12
 OUTPUT_HEIGHT, EFFORT_HEIGHT = 1.6, 0.85  # inches

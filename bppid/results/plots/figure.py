@@ -14,7 +14,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 
 from bppid.errors import InputError, suggest
-from bppid.results.text import one_line
+from bppid.text import one_line
 
 # Lengths are in inches. Fixed margins draw in half the time that a layout engine takes.
 WIDTH, LEFT, RIGHT, BOTTOM, GAP = 7.0, 0.9, 0.2, 0.48, 0.16

@@ -15,7 +15,7 @@ from bppid.results.plots.figure import (
     text_width,
 )
 from bppid.results.record import Record, Window
-from bppid.results.text import one_line
+from bppid.text import one_line
 
 LABEL_SIZE = FONT_SIZE - 1.5
 ROW_HEIGHT, SPACE = 0.15, 0.06  # inches

@@ -13,7 +13,7 @@ from bppid.results.plots.figure import FONT_SIZE, Plot, fitted, font, plain, tex
 from bppid.results.plots.scales import thin, view_limits
 from bppid.results.plots.styles import SETPOINT, Style, controller_styles
 from bppid.results.record import Record
-from bppid.results.text import one_line, with_unit
+from bppid.text import one_line, with_unit
 
 TITLE_HEIGHT, LEGEND_ROW, HANDLE_WIDTH = 0.32, 0.19, 0.62  # inches
 FADED = 0.7

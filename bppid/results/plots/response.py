@@ -9,7 +9,8 @@ from bppid.results.plots.panels import Sheet, label_panel
 from bppid.results.plots.scales import scale_gains
 from bppid.results.plots.styles import SETPOINT
 from bppid.results.record import Record
-from bppid.results.text import gain_units, one_line
+from bppid.results.units import gain_units
+from bppid.text import one_line
 
 OUTPUT_HEIGHT, EFFORT_HEIGHT, GAIN_HEIGHT = 2.4, 1.35, 0.85  # inches
 GAIN_LINE = 0.9  # points: gains carry the sensor's noise, which a thicker line would blot

@@ -1,12 +1,6 @@
 """Numbers and users' text, as they are shown to a reader."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from bppid.model.plant import Plant
 
 MISSING = "\N{EN DASH}"
 
@@ -38,17 +32,6 @@ def quantity(value: float, unit: str) -> str:
 def with_unit(name: str, unit: str) -> str:
     """Return the heading of an axis or a column."""
     return f"{name} ({unit})" if unit else name
-
-
-def gain_units(plant: Plant) -> dict[str, str]:
-    """Return the units of kp, ki and kd, which are blank unless the plant names all it needs."""
-    u, y, t = (
-        f"({unit})" if "/" in unit else unit
-        for unit in (plant.u_unit, plant.y_unit, plant.time_unit)
-    )
-    if not (u and y):
-        return {"kp": "", "ki": "", "kd": ""}
-    return {"kp": f"{u}/{y}", "ki": t and f"{u}/({y}·{t})", "kd": t and f"{u}·{t}/{y}"}
 
 
 def one_line(text: str, limit: int | None = None) -> str:
