@@ -33,7 +33,7 @@ PLANTS, RUNS = ("P1 T=0.2", "P4 n=6", "P6 L1=0.1", "P9 T=0.4"), 8
 COLUMNS = ("Steady", "Drift", "Sine or random load", "Cold start")
 
 
-def nothing(*arguments: object) -> bool:
+def nothing(*arguments: object, **keywords: object) -> bool:
     return False
 
 
