@@ -29,7 +29,7 @@ result = bppid.run(
         noise=0.002,
         events=[{"at": 0, "setpoint": 0.5, "shape": "square", "amplitude": 0.5, "period": PERIOD}],
         controllers=[
-            {"kind": "classic", "name": "sign rule"},
+            {"kind": "classic", "learning_rate": 0.25, "name": "sign rule"},
             {"kind": "classic", "name": "same start, no learning", "learning_rate": 0},
             "optimal",
             "bp",
