@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
+from inspect import getmembers, isclass
 from pkgutil import iter_modules
 from typing import Any
 
@@ -9,12 +10,24 @@ from bppid.errors import suggest
 from bppid.kinds.base import Kind
 from bppid.schema import BadKey, show, validate
 
-for _module in iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
 
-KINDS: dict[str, type[Kind]] = {
-    kind.model_fields["kind"].default: kind for kind in Kind.__subclasses__()
-}
+def _discover() -> dict[str, type[Kind]]:
+    """Return the kinds in this folder's modules, by name."""
+    kinds: dict[str, type[Kind]] = {}
+    for _, name, _ in iter_modules(__path__):
+        for _, member in getmembers(import_module(f"{__name__}.{name}"), isclass):
+            if not issubclass(member, Kind) or member.model_fields["kind"].is_required():
+                continue
+            key = member.model_fields["kind"].default
+            if kinds.setdefault(key, member) is not member:
+                raise TypeError(
+                    f"{kinds[key].__module__} and {member.__module__} both define the kind "
+                    f"{key!r}. Give the new one a name of its own."
+                )
+    return dict(sorted(kinds.items()))
+
+
+KINDS = _discover()
 DEFAULT_KINDS = ("bp", "optimal", "rule", "classic")
 
 

@@ -1,15 +1,20 @@
 """What every kind of controller has."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field, field_validator
 
-from bppid.kinds.entrant import Entrant
+from bppid.gains import Tuning
+from bppid.kinds.entrant import Entrant, fixed_pid
 from bppid.schema import BadKey, Table, show
 from bppid.tuning.brief import Brief
 
 
 class Kind(Table):
     """One controller in a scenario."""
+
+    is_fixed: ClassVar[bool] = False
 
     kind: str
     name: str | None = Field(
@@ -37,3 +42,16 @@ class Kind(Table):
         `manual_u` is the operator's input at each sample, which only an open loop follows.
         """
         raise NotImplementedError
+
+
+class FixedKind(Kind):
+    """A way of choosing fixed gains. Results compare every controller with the best of these."""
+
+    is_fixed: ClassVar[bool] = True
+
+    def tune(self, brief: Brief) -> Tuning:
+        """Return the gains for this brief."""
+        raise NotImplementedError
+
+    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+        return fixed_pid(brief, self.tune(brief), width)

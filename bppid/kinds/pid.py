@@ -3,17 +3,15 @@
 import math
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from bppid.gains import Tuning
-from bppid.kinds.base import Kind
-from bppid.kinds.entrant import Entrant, fixed_pid
+from bppid.kinds.base import FixedKind
 from bppid.schema import BadKey
 from bppid.tuning.brief import Brief
 
 
-class Pid(Kind):
+class Pid(FixedKind):
     """Fixed gains, as Kp + Ki/s + Kd s or as Kc (1 + 1 / (Ti s) + Td s)."""
 
     kind: Literal["pid"] = "pid"
@@ -44,11 +42,7 @@ class Pid(Kind):
             raise BadKey("kc", f"is missing, and {standard[0]} does nothing without it.\nAdd it.")
         return self
 
-    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
+    def tune(self, brief: Brief) -> Tuning:
         if self.kc is None:
-            tuning = Tuning.parallel(
-                self.kp or 0.0, self.ki or 0.0, self.kd or 0.0, self.b, self.tf
-            )
-        else:
-            tuning = Tuning.standard(self.kc, self.ti or math.inf, self.td or 0.0, self.b, self.tf)
-        return fixed_pid(brief, tuning, width)
+            return Tuning.parallel(self.kp or 0.0, self.ki or 0.0, self.kd or 0.0, self.b, self.tf)
+        return Tuning.standard(self.kc, self.ti or math.inf, self.td or 0.0, self.b, self.tf)

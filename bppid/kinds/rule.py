@@ -2,19 +2,18 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import Field, field_validator
 
 from bppid.errors import suggest
-from bppid.kinds.base import Kind
-from bppid.kinds.entrant import Entrant, fixed_pid
+from bppid.gains import Tuning
+from bppid.kinds.base import FixedKind
 from bppid.schema import BadKey, show
 from bppid.tuning.brief import Brief
 from bppid.tuning.rules import RULES, tune_by_rule
 from bppid.tuning.settings import PiOnly
 
 
-class Rule(Kind):
+class Rule(FixedKind):
     """Fixed gains from a tuning rule."""
 
     kind: Literal["rule"] = "rule"
@@ -31,6 +30,5 @@ class Rule(Kind):
             raise BadKey((), f"is {show(rule)}, which is not a rule.\n{suggest(rule, RULES)}")
         return rule
 
-    def build(self, brief: Brief, manual_u: np.ndarray, width: int) -> Entrant:
-        tuning = tune_by_rule(brief, self.rule, self.pi, self.closed_loop_time)
-        return fixed_pid(brief, tuning, width)
+    def tune(self, brief: Brief) -> Tuning:
+        return tune_by_rule(brief, self.rule, self.pi, self.closed_loop_time)
