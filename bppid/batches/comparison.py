@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bppid.batches.study import Study
-from bppid.results.record import FIXED_KINDS
 from bppid.results.verdict import TIE
 from bppid.text import number
 
@@ -49,7 +48,7 @@ class Comparison:
 
         def merit(controller: int) -> tuple[bool, bool, int, float]:
             logs = self.log_costs(controller)
-            sound, fixed = np.isfinite(logs), self.kinds[controller].kind in FIXED_KINDS
+            sound, fixed = np.isfinite(logs), self.kinds[controller].is_fixed
             return not sound.any(), not fixed, int((~sound).sum()), logs.sum(where=sound)
 
         return min(range(len(self.kinds)), key=merit)
