@@ -9,11 +9,14 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from bppid.errors import InputError, suggest
+from bppid.results.plots.fonts import backed
 from bppid.text import one_line
 
 # Lengths are in inches. Fixed margins draw in half the time that a layout engine takes.
@@ -29,23 +32,16 @@ FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
 }
-CJK_FONTS = (
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "Source Han Sans SC",
-    "Microsoft YaHei",
-    "SimHei",
-    "PingFang SC",
-    "Hiragino Sans GB",
-    "Arial Unicode MS",
-    "WenQuanYi Micro Hei",
-    "WenQuanYi Zen Hei",
-    "Droid Sans Fallback",
-)
 
 
 class Plot(Figure):
-    """A Matplotlib figure that shows itself in a notebook."""
+    """A Matplotlib figure that shows itself in a notebook, and finds fonts for its text."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                text.set_fontproperties(backed(text.get_fontproperties(), text.get_text()))
+        super().draw(renderer)
 
     def render(self, file_format: str) -> bytes:
         """Return the figure as the content of a "png", "svg" or "pdf" file."""
@@ -120,16 +116,15 @@ def plain(size: float = FONT_SIZE) -> dict[str, Any]:
 
 
 def font(size: float) -> FontProperties:
-    """Return the user's font, backed by an installed one that has Chinese characters."""
-    installed = set(fontManager.get_font_names())
-    fallback = [name for name in CJK_FONTS if name in installed][:1]
-    return FontProperties(family=[*mpl.rcParams["font.family"], *fallback], size=size)
+    """Return the user's font, at this size."""
+    return FontProperties(family=mpl.rcParams["font.family"], size=size)
 
 
 def text_width(text: str, size: float) -> float:
     """Return the width of plain text, in inches."""
+    properties = backed(font(size), text)
     with _glyphs_optional():
-        return text_to_path.get_text_width_height_descent(text, font(size), False)[0] / 72
+        return text_to_path.get_text_width_height_descent(text, properties, False)[0] / 72
 
 
 def fitted(text: str, size: float, width: float) -> str:
