@@ -70,9 +70,9 @@ def _plot(name: str, plants: pd.DataFrame) -> Plot:
         for edge in np.asarray(families.max())[:-1] + 0.5:
             axes.axvline(edge, color=FAINT, linewidth=0.3)
     axes.set_xlim(-1, len(plants))
-    shown = plants[["ratio", "worst"]].to_numpy().ravel()
+    shown = plants[["ratio", "worst", "low"]].to_numpy().ravel()
     shown = np.append(shown[np.isfinite(shown)], [1, suite.target])
-    axes.set_ylim(0.9 * shown.min(), 1.05 * shown.max())
+    axes.set_ylim(0.95 * shown.min(), 1.05 * shown.max())
     axes.set_ylabel(f"cost of bp / {suite.baseline}", **plain())
     axes.set_title(f"{name}: {suite.about}", loc="left", **plain())
     axes.tick_params(labelsize=8)
