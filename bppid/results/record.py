@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from bppid.scenario.signals import Signals
     from bppid.tuning.brief import Brief
 
-FIXED_KINDS = ("optimal", "surrogate", "rule", "pid")
-
 
 class Window(NamedTuple):
     """The events that apply at one sample, and the samples from there until the next event."""
@@ -54,6 +52,12 @@ class Record:
     def ranked(self, *kinds: str) -> list[Outcome]:
         """Return the outcomes of these kinds, or of all, from the lowest cost to the highest."""
         return sorted((o for o in self.outcomes if not kinds or o.kind in kinds), key=self.cost)
+
+    @cached_property
+    def fixed(self) -> list[Outcome]:
+        """The outcomes of the fixed PIDs, from the lowest cost to the highest."""
+        kinds = {each.kind for each in self.scenario.controllers if each.is_fixed}
+        return [outcome for outcome in self.ranked() if outcome.kind in kinds]
 
     @cached_property
     def windows(self) -> list[Window]:

@@ -12,7 +12,7 @@ from bppid.results.outcome import Outcome, finite_part
 from bppid.results.plots.figure import data_url
 from bppid.results.plots.marks import describe
 from bppid.results.plots.response import plot_twin
-from bppid.results.record import FIXED_KINDS, Record
+from bppid.results.record import Record
 from bppid.results.units import gain_units
 from bppid.results.verdict import verdict
 from bppid.text import number, quantity, with_unit
@@ -45,7 +45,7 @@ def report_html(
 ) -> str:
     """Return the report, around the tables and the PNG images that are given."""
     best = record.ranked()[0]
-    learners = [o for o in record.outcomes if o.kind not in (*FIXED_KINDS, "manual")]
+    learners = [o for o in record.outcomes if o not in record.fixed and o.kind != "manual"]
     has_twin = any(outcome.twin for outcome in record.outcomes)
     return render(
         "report.html",

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bppid.outputs import write_all, write_file
+from bppid.results.notebook import summary_html
 from bppid.results.record import Record
 from bppid.results.verdict import verdict
-from bppid.text import MISSING, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,5 +119,4 @@ class Result(Record):
 
     def _repr_html_(self) -> str:
         summary = self.metrics[["controller", "kind", "iae", "tv", "cost", "cost_ratio", "ms"]]
-        table = summary.to_html(index=False, float_format=number, na_rep=MISSING, border=0)
-        return f"<p>{escape(self.verdict)}</p>{table}"
+        return summary_html(self.verdict, summary, self.all_notes)

@@ -3,7 +3,7 @@
 import math
 
 from bppid.results.outcome import Outcome
-from bppid.results.record import FIXED_KINDS, Record
+from bppid.results.record import Record
 from bppid.results.transients import ROUNDING
 from bppid.text import number, quantity
 
@@ -14,7 +14,7 @@ def ratio_to_best_fixed(record: Record, outcome: Outcome) -> float:
     """Return cost / that of the best fixed PID: infinite if diverged, NaN with no such PID."""
     if outcome.diverged:
         return math.inf
-    fixed = record.ranked(*FIXED_KINDS)
+    fixed = record.fixed
     return _ratio(record, outcome, fixed[0]) if fixed and not fixed[0].diverged else math.nan
 
 
@@ -26,7 +26,7 @@ def verdict(record: Record) -> str:
     if not others:
         return f"{best.name} costs {number(record.cost(best))}, and has no rival in this run."
 
-    networks, fixed = record.ranked("bp"), record.ranked(*FIXED_KINDS)
+    networks, fixed = record.ranked("bp"), record.fixed
     if not (networks and fixed) or (networks[0].diverged and fixed[0].diverged):
         rival = others[0].name + (", the next best" if len(others) > 1 else "")
         return f"{_compare(record, best, others[0], rival)}."
