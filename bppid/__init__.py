@@ -52,11 +52,13 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
+# A type checker that saw this would take every misspelt name for a real one.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'bppid' has no attribute {name!r}")
-    return getattr(import_module(f"bppid.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bppid' has no attribute {name!r}")
+        return getattr(import_module(f"bppid.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
