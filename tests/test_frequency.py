@@ -218,3 +218,10 @@ def test_unstable_plant_has_a_downward_gain_margin_and_an_unstable_loop_has_none
     assert loops.margins(Tuning.parallel(1.7, 0, 0)).gain_margin == pytest.approx(1.7)
     ms, *others = loops.margins(Tuning.parallel(0.9, 0, 0))
     assert np.isinf(ms) and np.isnan(others).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kp", [1e100, 1e200, -1e308])
+def test_a_gain_that_overflows_is_unstable(kp):
+    plant = Plant(SYSTEMS["integrating"], delay=0.3)
+    assert Loops(plant, [start_point(plant)], 0.1).margins(Tuning.parallel(kp, 0, 0)).ms == np.inf

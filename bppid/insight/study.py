@@ -19,8 +19,10 @@ from bppid.scenario.scenario import Scenario
 from bppid.scenario.signals import Signals, Window, signals
 from bppid.schema import located
 from bppid.tuning.frequency import Loops
+from bppid.tuning.trials import worst_ms
 
-_LOOKS = 120
+_LOOKS = 120  # times in a run at which the belief and Ms are read
+_CHANGE = np.array([0.7, -0.5, 0.6])  # of gain, speed and delay, as shares of the most trained for
 
 
 class Study(NamedTuple):
@@ -47,7 +49,7 @@ def study(subject: Controller | Scenario | str | Path) -> Study:
     if isinstance(subject, Controller):
         controller = Controller(subject.blueprint, subject.trained, subject.scores)
         brief = controller.blueprint.brief
-        change = Change.at(brief, np.array([0.7, -0.5, 0.6]))
+        change = Change.at(brief, _CHANGE)
         run = with_change(ordinary_run(brief, np.random.default_rng(0)), change)
         return _watched(controller, run, run.signals)
     with located(subject.source):
@@ -71,7 +73,7 @@ def _watched(controller: Controller, run: Conditions, inputs: Signals) -> Study:
         ]
         loops = Loops(brief.plant, brief.points, brief.dt, *factors)
         kp, ki, kd, _, tf = controller.at_rest.gains()
-        ms = loops.ms(kp, ki, kd, tf).max(), loops.ms(*start[:3], start.tf).max()
+        ms = loops.ms(kp, ki, kd, tf).max(), worst_ms(loops, start)
         truth = np.multiply(factors, (1, 1, brief.plant.delay))
         belief = np.multiply(controller.belief, (1, 1, brief.dt))
         rows.append((inputs.time[stop - 1], truth, belief, *ms))

@@ -1,6 +1,5 @@
 """The textbook BP-PID, as a baseline."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,7 +11,8 @@ from bppid.kernel.classic import INPUTS, OUTPUTS, ClassicPid, Past, ShallowClass
 from bppid.kernel.network import Activation, Layers
 from bppid.kernel.state import Zeros
 from bppid.kinds.base import Kind
-from bppid.kinds.entrant import Entrant, relative_move
+from bppid.kinds.entrant import Entrant
+from bppid.kinds.learner import Learner
 from bppid.schema import BadKey
 from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
@@ -21,7 +21,8 @@ from bppid.tuning.optimal import optimal_pid
 from bppid.tuning.rules import NoRule, tune_by_rule
 from bppid.tuning.settings import Hidden, PiOnly, layer_sizes
 
-# The starting weights in Liu Jinkun's Advanced PID Control and MATLAB Simulation.
+# The learning rate and starting weights in Liu Jinkun's Advanced PID Control and MATLAB Simulation.
+_BOOK_RATE = 0.25
 BOOK_HIDDEN = (
     (-0.6394, -0.2696, -0.3756, -0.7023),
     (-0.8603, -0.2013, -0.5024, -0.2596),
@@ -59,7 +60,7 @@ class Classic(Kind):
     @model_validator(mode="before")
     @classmethod
     def _book_has_its_own_rate(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {"learning_rate": 0.25} | given if given.get("textbook") else given
+        return {"learning_rate": _BOOK_RATE} | given if given.get("textbook") else given
 
     @model_validator(mode="after")
     def _book_has_its_own_network(self) -> Self:
@@ -104,7 +105,7 @@ class Classic(Kind):
             **arrays,
         )
         state.weights[:] = first_weights[..., None]
-        return _ClassicEntrant(state, tunings, notes)
+        return Learner(state, tunings, notes, weights=state.weights)
 
     def _middle_gains(self, brief: Brief) -> tuple[Tuning, tuple[str, ...]]:
         try:
@@ -124,15 +125,3 @@ def _arranged(
     by_unit = np.vstack([hidden.reshape(-1, INPUTS).T, output.reshape(OUTPUTS, -1)])
     by_unit = np.pad(by_unit, ((0, 0), (0, -sizes[1] % ABREAST)))
     return ShallowClassicPid, {"hidden": Zeros(1, by_unit.shape[1])}, by_unit
-
-
-@dataclass
-class _ClassicEntrant(Entrant):
-    state: ClassicPid
-    _first_weights: np.ndarray = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._first_weights = self.state.weights.copy()
-
-    def findings(self, samples: int) -> dict[str, Any]:
-        return {"weights_moved": relative_move(self._first_weights, self.state.weights)}

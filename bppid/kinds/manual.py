@@ -1,4 +1,4 @@
-"""The open loop."""
+"""The open loop: u follows the scenario, with no feedback."""
 
 from typing import Literal
 

@@ -11,7 +11,8 @@ from bppid.kernel.neuron import NeuronPid
 from bppid.kernel.state import Zeros
 from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
-from bppid.kinds.incremental import LEEWAY, Learner, incremental_law
+from bppid.kinds.incremental import LEEWAY, incremental_law
+from bppid.kinds.learner import Learner
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import usual_spans
 from bppid.tuning.incremental import as_tuning, starting_gains
@@ -19,7 +20,7 @@ from bppid.tuning.settings import PiOnly
 
 # From Liu Jinkun's Advanced PID Control and MATLAB Simulation.
 _START, _BOOK_GAIN = 0.1, 0.12
-_RATE_SHARES = (1.0, 0.35 / 0.4, 1.0)
+_RATE_SHARES = (1.0, 0.35 / 0.4, 1.0)  # of learning_rate, for the P, I and D weights
 
 
 class Neuron(Kind):
@@ -47,11 +48,9 @@ class Neuron(Kind):
             used = np.sign(abs(gains))
             y_scale = usual_spans(brief).setpoint
             rates *= _START * used * brief.working_gain / y_scale**3
-            least, most, u_origin = (
-                _START / math.sqrt(LEEWAY),
-                _START * math.sqrt(LEEWAY),
-                brief.plant.u0,
-            )
+            # A gain is one weight over their sum, so each weight has half the leeway.
+            least, most = _START / math.sqrt(LEEWAY), _START * math.sqrt(LEEWAY)
+            u_origin = brief.plant.u0
         state = NeuronPid(
             width,
             law=incremental_law(brief, gains, width),

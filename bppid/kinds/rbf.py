@@ -10,7 +10,8 @@ from bppid.kernel.rbf import CENTRE, INPUTS, WEIGHT, WIDTH, RbfPid
 from bppid.kernel.state import Zeros
 from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
-from bppid.kinds.incremental import LEEWAY, Learner, incremental_law
+from bppid.kinds.incremental import LEEWAY, incremental_law
+from bppid.kinds.learner import Learner
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import usual_spans
 from bppid.tuning.incremental import as_tuning, starting_gains
@@ -48,11 +49,8 @@ class Rbf(Kind):
             gains, sensitivity = used * _BOOK_GAINS, used
             least, most = np.zeros(3), np.full(3, math.inf)
             y_middle, y_scale, u_scale = 0.0, 1.0, 1.0
-            start[:, WEIGHT], start[:, WIDTH], start[:, CENTRE:] = (
-                _BOOK_WEIGHT,
-                _BOOK_WIDTH,
-                _BOOK_CENTRE,
-            )
+            start[:, WEIGHT], start[:, WIDTH] = _BOOK_WEIGHT, _BOOK_WIDTH
+            start[:, CENTRE:] = _BOOK_CENTRE
         else:
             gains = starting_gains(brief, self.pi, late=True)
             least, most = np.sort([gains / LEEWAY, gains * LEEWAY], axis=0)

@@ -28,6 +28,8 @@ from bppid.tuning.sampling import advance
 
 _MOST_SUBSTEPS = 6  # a model that would need more is replaced by its linearisations
 _STABLE_STEP = 2.5  # the largest |pole| x step at which the Runge-Kutta methods are stable
+_MIDPOINT_STEP = 0.25  # the largest |pole| x dt for which the midpoint method is exact enough
+_LONGEST_STEP = 1e17  # the largest |A| x dt that the kernel's matrix exponential accepts
 
 
 def model_top_speed(plant: Plant) -> float:
@@ -35,7 +37,9 @@ def model_top_speed(plant: Plant) -> float:
 
     Past 2, the one Euler step of a nonlinear plant's stand-in would be unstable.
     """
-    return 1.0 if plant.discrete else 2.5 if isinstance(plant.dynamics, Linear) else 1.95
+    if plant.discrete:
+        return 1.0
+    return 2.5 if isinstance(plant.dynamics, Linear) else 1.95
 
 
 def actuator(plant: Plant, dt: float, width: int) -> Actuator:
@@ -88,13 +92,11 @@ def model_process(
         equations = _linear(plant, dynamics, dt, width, model_top_speed(plant))
         return _process(plant, dt, memory, equations, differentiated=True)
     stiffness = _fastest_pole(points) * dt
-    method, substeps = (
-        RUNGE_KUTTA,
-        math.ceil(stiffness * model_top_speed(plant) / _STABLE_STEP) or 1,
-    )
+    method = RUNGE_KUTTA
+    substeps = math.ceil(stiffness * model_top_speed(plant) / _STABLE_STEP) or 1
     if plant.discrete:
         method, substeps = EULER, plant.steps_per_sample(dt)
-    elif stiffness < 0.25:
+    elif stiffness < _MIDPOINT_STEP:
         method = MIDPOINT
     if not dynamics.tapes or (substeps > _MOST_SUBSTEPS and not plant.discrete):
         from bppid.model.stand_in import stand_in
@@ -164,7 +166,7 @@ def _linear(plant: Plant, linear: Linear, dt: float, width: int, top_speed: floa
     if plant.discrete:
         phi, gamma = advance(linear, plant.steps_per_sample(dt), discrete=True)
         equations.phi[:], equations.gamma_new[:] = phi[..., None], gamma[..., None]
-    elif norm * top_speed > 1e17:
+    elif norm * top_speed > _LONGEST_STEP:
         raise InputError(f"dt is {dt:g}, absurdly long for this plant.\nShorten it.")
     return equations
 

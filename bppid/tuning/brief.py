@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -27,6 +27,17 @@ MAX_DELAY_SAMPLES = 100_000
 STEP_GAIN_SAMPLES = 50
 LATER_SAMPLES = 600  # a time-varying plant is linearised then, as well as at the start
 U_REACH, SETPOINT_REACH, LOAD_REACH, NOISE = 1.5, 0.15, 0.1, 0.001
+
+
+class Told(TypedDict, total=False):
+    """The keywords of `make_brief`, for functions that pass them on."""
+
+    dt: float | None
+    setpoints: Range | None
+    loads: Range | None
+    noise: float | None
+    effort_weight: float | None
+    seed: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +136,7 @@ def make_brief(
 
 def retold(brief: Brief, **changes: Any) -> Brief:
     """Return the brief with other values for some of `make_brief`'s arguments."""
-    told = ("plant", "dt", "setpoints", "loads", "noise", "effort_weight", "seed")
+    told = ("plant", *Told.__annotations__)
     return make_brief(**{name: getattr(brief, name) for name in told} | changes)
 
 

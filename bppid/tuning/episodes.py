@@ -16,6 +16,9 @@ from bppid.tuning.brief import Brief, make_brief
 
 PHASES = 4  # setpoint, load, setpoint, load
 _TOKEN_SHARE = 0.02  # of its usual size, for a kind of event that is not expected
+_LINEAR_STARTS = 64
+# Where the cost's |e| and |du| are smoothed, as shares of the smaller kind of event.
+_ERROR_ROUNDING, _EFFORT_ROUNDING = 2e-4, 5e-5
 
 
 class Spans(NamedTuple):
@@ -44,6 +47,7 @@ class Starts(NamedTuple):
 
 
 def steady_starts(brief: Brief) -> Starts:
+    """Return steady states that u can hold, or the plant's start if there are none."""
     plant, dynamics = brief.plant, brief.plant.dynamics
     if not isinstance(dynamics, Linear):
         return Starts(
@@ -57,7 +61,8 @@ def steady_starts(brief: Brief) -> Starts:
         *x_per_y, u_per_y = np.linalg.solve(system, np.eye(n + 1)[-1])
     except np.linalg.LinAlgError:  # no input holds the output away from y0
         x_per_y, u_per_y = [0.0] * n, math.inf
-    rise = np.interp(np.arange(0.5, 64) / 64, (0, 1), brief.setpoints) - plant.y0
+    shares = np.arange(0.5, _LINEAR_STARTS) / _LINEAR_STARTS
+    rise = np.interp(shares, (0, 1), brief.setpoints) - plant.y0
     with np.errstate(invalid="ignore"):
         u = plant.u0 + u_per_y * rise
     held = np.isfinite(u) & (plant.u_limits[0] <= u) & (u <= plant.u_limits[1])
@@ -156,13 +161,13 @@ class Stage:
         self.plant: Any = model_process(
             brief.plant, brief.points, brief.dt, WIDE, memory=self.samples + longest_delay
         )
-        spans, order = usual_spans(brief), len(self.plant.x)
+        spans, gain, order = usual_spans(brief), abs(brief.working_gain), len(self.plant.x)
         self.episode = Episode(
             WIDE,
             samples=self.samples,
             effort_weight=brief.effort_weight,
-            error_rounding=2e-4 * min(spans.setpoint, spans.load * abs(brief.working_gain)),
-            effort_rounding=5e-5 * min(spans.load, spans.setpoint / abs(brief.working_gain)),
+            error_rounding=_ERROR_ROUNDING * min(spans.setpoint, spans.load * gain),
+            effort_rounding=_EFFORT_ROUNDING * min(spans.load, spans.setpoint / gain),
             x=Zeros(1 if self.plant.is_linear else self.samples, order),
             pids=Zeros(self.samples + 1),
             loads=Zeros(self.samples),

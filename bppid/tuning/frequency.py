@@ -99,8 +99,10 @@ class Loops:
         tunings = pids.reshape(4, -1, *pids.shape[-2:])
         count = max(1, _BATCH // self._response.size)
         ms = np.empty(tunings.shape[1:3])
-        for i in range(0, len(ms), count):
-            ms[i : i + count] = self._stable_ms(1 + self._loop(tunings[:, i : i + count]))
+        # A loop gain that overflows leaves no count of turns, which is rightly called unstable.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for i in range(0, len(ms), count):
+                ms[i : i + count] = self._stable_ms(1 + self._loop(tunings[:, i : i + count]))
         return ms.reshape(pids.shape[1:-1])
 
     def ms_gradient(

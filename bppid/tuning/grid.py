@@ -10,7 +10,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander
 from scipy.linalg import rsf2csf, schur
 
-from bppid.tuning.sampling import Sampled, balance
+from bppid.model.realisation import balance
+from bppid.tuning.sampling import Sampled
 
 RIM = 1e-9
 TURN = 0.4  # the most that the loop's phase, or its log gain, moves between two frequencies

@@ -17,6 +17,7 @@ from bppid.tuning.episodes import expected_episodes
 from bppid.tuning.frequency import Loops
 from bppid.tuning.mean_cost import MeanCost
 from bppid.tuning.optimal import optimal_pid
+from bppid.tuning.trials import worst_ms
 
 _BATCHES = 2
 _MS_PENALTY = 20.0  # in log cost, for each unit by which 1 / Ms falls short
@@ -44,7 +45,7 @@ def starting_gains(brief: Brief, pi: bool, late: bool) -> np.ndarray:
     def objective(logs: np.ndarray) -> float:
         gains = optimum * np.exp(logs)
         tuning = as_tuning(gains, dt)
-        shortfall = 1 / ms_limit - 1 / loops.ms(*tuning[:3], 0.0).max()
+        shortfall = 1 / ms_limit - 1 / worst_ms(loops, tuning)
         # An episode's two setpoint steps, a third of the span each, kick u out and back.
         kicks = 4 * abs(gains[2]) * span / 3
         # What a limit cuts off a kick is taken back all the same, and the integral must make it up.

@@ -16,6 +16,10 @@ from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import PHASES, Episodes, Stage
 
+_BLOWN_UP = 1e100  # the cost of an episode that has none
+_CAP = 100  # times the upper quartile of the costs
+_STILL_MOVING = 0.02  # of a phase's peak error, between its last two tenths
+
 
 def fixed_law(brief: Brief, samples: int) -> NeuralPid:
     """Return a law with no network: the fixed PID that is put in its `base`."""
@@ -59,9 +63,9 @@ class MeanCost:
     @staticmethod
     def _capped(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Cap the cost of episodes that blew up, so that one that no PID holds cannot rule."""
-        costs = np.where(costs < 1e100, costs, 1e100)
-        cap = 100 * np.quantile(costs, 0.75, method="lower")
-        return np.minimum(costs, cap), costs < min(cap, 1e100)
+        costs = np.where(costs < _BLOWN_UP, costs, _BLOWN_UP)
+        cap = _CAP * np.quantile(costs, 0.75, method="lower")
+        return np.minimum(costs, cap), costs < min(cap, _BLOWN_UP)
 
     def settles(self, tuning: Tuning) -> bool:
         """Whether the output has all but stopped moving in the last fifth of each phase."""
@@ -71,4 +75,4 @@ class MeanCost:
             late = np.abs(errors[:, -1].mean(axis=1) - errors[:, -2].mean(axis=1))
             share = late / np.abs(errors).max(axis=(1, 2))
             weight = np.abs(errors).mean(axis=(1, 2))
-        return bool(np.nansum(share * weight) <= 0.02 * np.nansum(weight))
+        return bool(np.nansum(share * weight) <= _STILL_MOVING * np.nansum(weight))

@@ -27,6 +27,9 @@ MOST_B = 2.0
 _SAMPLES_PER_COST = 8 * PHASES * SHORTEST_PHASE
 _SCREENED, _POLISHED = 120, 3
 _STRIDE = 2.0  # the furthest that one SLSQP run may move a parameter's logarithm
+_RESTARTS, _WORTHWHILE = 6, 0.999  # SLSQP runs again while it cuts the cost to this share
+_DELAYS_TO_SETTLE = 8
+_OVERSHOOT_HEADROOM = 0.02  # in %
 
 
 class Optimum(NamedTuple):
@@ -87,7 +90,7 @@ def _within_ms_limit(brief: Brief, pi: bool, ms_limit: float | None) -> Optimum:
 def first_phase(brief: Brief) -> int:
     """Return the shortest phase in which a loop with this delay could settle."""
     phase = SHORTEST_PHASE
-    while phase < min(8 * brief.plant.delay / brief.dt, LONGEST_PHASE):
+    while phase < min(_DELAYS_TO_SETTLE * brief.plant.delay / brief.dt, LONGEST_PHASE):
         phase *= 2
     return phase
 
@@ -98,10 +101,15 @@ def expected_cost(brief: Brief, phase: int) -> MeanCost:
 
 
 class Search:
-    """Minimises a cost over the five parameters, subject to limits."""
+    """Minimises a cost over the five parameters, subject to limits.
 
-    def __init__(self, cost: MeanCost, loops: Loops, ms_limit: float) -> None:
-        self.cost, self._loops, self._ms_limit = cost, loops, ms_limit
+    SLSQP nears a limit from outside, so it aims at Ms = `ms_limit` / `headroom`.
+    """
+
+    def __init__(
+        self, cost: MeanCost, loops: Loops, ms_limit: float, headroom: float = 1.0002
+    ) -> None:
+        self.cost, self.loops, self.ms_limit, self._headroom = cost, loops, ms_limit, headroom
         self._step_test: StepTest | None = None
         self._overshoot_limit = math.inf
 
@@ -109,18 +117,16 @@ class Search:
         self._step_test, self._overshoot_limit = test, limit
 
     def allows(self, tuning: Tuning) -> bool:
-        return worst_ms(self._loops, tuning) <= self._ms_limit and self._spare(tuning) >= 0
+        return worst_ms(self.loops, tuning) <= self.ms_limit and self._spare(tuning) >= 0
 
     def best_near(self, trials: list[Tuning]) -> Tuning:
         """Return the best of the local optima near the most promising of these tunings."""
         ranked = sorted(trials, key=lambda t: (self._spare(t) < 0, self.cost(t, batches=1)))
         best = min(map(self.polished, ranked[:_POLISHED]), key=self.score)
+        if not best.kd:
+            return best
         # A search in logarithms that lets Kd fade never finds its way back.
-        times = (
-            [self._loops.dt + share * abs(best.kp / best.ki) for share in (0.15, 0.5)]
-            if best.kd
-            else []
-        )
+        times = [self.loops.dt + share * abs(best.kp / best.ki) for share in (0.15, 0.5)]
         revived = [best._replace(kp=0.9 * best.kp, kd=0.5 * best.kp * tf, tf=tf) for tf in times]
         return min([best, *map(self.polished, revived)], key=self.score)
 
@@ -137,20 +143,19 @@ class Search:
             return math.log(value / unit), np.clip(np.array(gradient) / value, -1e3, 1e3)
 
         stride = _STRIDE
-        for _ in range(6):
+        for _ in range(_RESTARTS):
             tuning, unit, before = best, self.cost(best), least
-            bounds = [(-stride, stride)] * 5
-            bounds[3] = (-tuning.b, MOST_B - tuning.b)
+            in_log, in_b = (-stride, stride), (-tuning.b, MOST_B - tuning.b)
             minimize(
                 objective,
                 np.zeros(5),
                 jac=True,
                 method="SLSQP",
-                bounds=bounds,
+                bounds=[in_log, in_log, in_log, in_b, in_log],
                 constraints=self._constraints(tuning),
                 options={"ftol": 1e-5, "maxiter": 30, "eps": 1e-5},
             )
-            if least >= 0.999 * before:
+            if least >= _WORTHWHILE * before:
                 if stride < _STRIDE:
                     break
                 stride /= 5
@@ -167,10 +172,12 @@ class Search:
     def _constraints(self, tuning: Tuning) -> list[dict[str, Any]]:
         def margin(move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             kp, ki, kd, _, tf = moved(tuning, move)
-            ms, gradient = self._loops.ms_gradient(kp, ki, kd, tf)
+            ms, gradient = self.loops.ms_gradient(kp, ki, kd, tf)
             slopes = -np.insert(gradient, 3, 0.0, axis=0).T / ms[:, None] ** 2
-            return 1 / ms - 1.0002 / self._ms_limit, slopes
+            return 1 / ms - self._headroom / self.ms_limit, slopes
+
+        def spare_overshoot(move: np.ndarray) -> float:
+            return (self._spare(moved(tuning, move)) - _OVERSHOOT_HEADROOM) / 100
 
         ms = {"type": "ineq", "fun": lambda m: margin(m)[0], "jac": lambda m: margin(m)[1]}
-        overshoot = {"type": "ineq", "fun": lambda m: (self._spare(moved(tuning, m)) - 0.02) / 100}
-        return [ms, overshoot] if self._step_test else [ms]
+        return [ms, {"type": "ineq", "fun": spare_overshoot}] if self._step_test else [ms]

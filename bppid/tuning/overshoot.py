@@ -12,6 +12,8 @@ from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import Stage, expected_plan, packed, steady_starts, usual_spans
 from bppid.tuning.mean_cost import fixed_law
 
+_BLOWN_UP = 1e6  # the overshoot of a loop that has none, in %
+
 
 class StepTest:
     """Steps up from the lowest setpoint and down from the highest, by 20% to 100% of the range."""
@@ -34,7 +36,7 @@ class StepTest:
         """Return the worst overshoot, in %."""
         self._stage.play(law, self._episodes, 0)
         overshoot = -100 * (self._stage.episode.errors / self._sizes).min()
-        return float(overshoot) if overshoot < 1e6 else 1e6
+        return float(overshoot) if overshoot < _BLOWN_UP else _BLOWN_UP
 
     def of_pid(self, tuning: Tuning) -> float:
         self._fixed.base = tuning

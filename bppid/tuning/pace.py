@@ -16,7 +16,11 @@ _NO_DELAY = 1 / 2000  # of the lag
 
 
 def settling_dt(delay: float, lag: float) -> float:
-    """Return the dt, before rounding, for a step response with this apparent delay and lag."""
+    """Return the dt, before rounding, for a step response with this apparent delay and lag.
+
+    A good loop settles in about 10 delays and 3 lags, and that is made 140 samples. Feedback
+    shortens a lag of more than 8 delays, so only that much of it counts.
+    """
     return (10 * delay + 3 * min(lag, 8 * delay)) / 140
 
 

@@ -26,7 +26,6 @@ from bppid.tuning.trials import feasible_trials, worst_ms
 USUAL_TESTS = 80
 _FIRST_SHARE = 0.12  # of the tests, spent on step 1
 _WIDEST, _NARROWEST = 0.7, 0.08  # how far from the best a proposal may be
-_MARGIN = 0.1
 _FILTER_UNIT = 2.0  # the change in the filter's logarithm that counts as 1
 _KP, _KI, _B, _KICK, _FILTER = range(5)
 _LEAST = np.array([-math.inf, -math.inf, 0.0, 0.0, 0.0])
@@ -83,7 +82,7 @@ class _Bench:
             with progress.watched_by(lambda task, fraction: None):
                 model = Surrogate(self._trials(), seed=int(random.integers(2**31)))
             low, high = np.clip([model.centre - reach, model.centre + reach], *bounds)
-            improved = self._try(model.minimum(low, high, random, _MARGIN))
+            improved = self._try(model.minimum(low, high, random))
             reach = float(np.clip(reach * (1.5 if improved else 0.8), _NARROWEST, _WIDEST))
             if not improved and self._done < tests:  # The network is wrong here: show it more.
                 self._try(random.uniform(low, high))

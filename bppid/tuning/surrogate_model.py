@@ -14,6 +14,7 @@ _HIDDEN, _EPOCHS, _RATE = 12, 250, 0.03
 _NEIGHBOURS_A_SETTING = 7
 _CANDIDATES, _ZOOMS = 256, 6
 _BREACH = 30.0  # what passing a limit costs, with each figure in units of its spread
+_MARGIN = 0.1  # how far inside each limit to aim, in those units
 
 
 class Trials(NamedTuple):
@@ -61,16 +62,14 @@ class Surrogate:
         raw = self._network.predict(np.arcsinh((points - self.centre) / self._x_unit))
         return self._at_centre + self._y_unit * np.sinh(raw - self._offset)
 
-    def minimum(
-        self, low: np.ndarray, high: np.ndarray, random: np.random.Generator, margin: float
-    ) -> np.ndarray:
-        """Return the box's best point by prediction, kept `margin` spreads inside the limits."""
+    def minimum(self, low: np.ndarray, high: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Return the box's best point by prediction, kept a little inside the limits."""
         best, reach = self.centre, high - low
         for _ in range(_ZOOMS):
             steps = random.uniform(-1, 1, (_CANDIDATES, len(best))) * reach
             candidates = np.clip(np.vstack([best, best + steps]), low, high)
             figures = self.predict(candidates) / self._y_unit
-            breach = np.maximum(figures[:, 1:] + margin, 0).sum(axis=1)
+            breach = np.maximum(figures[:, 1:] + _MARGIN, 0).sum(axis=1)
             best, reach = candidates[np.argmin(figures[:, 0] + _BREACH * breach)], reach / 2
         return best
 

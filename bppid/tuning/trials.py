@@ -55,20 +55,26 @@ def _random_tunings(
     def between(low: float, high: float) -> np.ndarray:
         return np.exp(random.uniform(math.log(low), math.log(high), count))
 
+    def share_of(share: float) -> np.ndarray:
+        return random.random(count) < share
+
+    # The crossover, in rad/sample: below what the delay allows, and for half of them far below.
     top = 1.5 / (1 + brief.plant.delay / brief.dt)
-    omega = top * between(0.03, 1) * np.where(random.random(count) < 0.5, 1, between(1e-3, 1))
-    sizes = np.abs(loops.response).max(axis=0)
-    kp = between(0.05, 3) / np.interp(omega, loops.omega, sizes)
-    kp *= np.where(random.random(count) < 0.7, 1, -1) * math.copysign(1, brief.step_gain)
+    omega = top * between(0.03, 1) * np.where(share_of(0.5), 1, between(1e-3, 1))
+    plant_gain = np.interp(omega, loops.omega, np.abs(loops.response).max(axis=0))
+    kp = between(0.05, 3) / plant_gain
+    kp *= np.where(share_of(0.7), 1, -1) * math.copysign(1, brief.step_gain)
     time = brief.dt / omega
     td = time * between(0.05, 2)
     tf = td * between(0.03, 0.5)
-    scale = 0.0 if pi else 1.0
-    ki, b = kp / (time * between(0.3, 30)), np.full(count, 0.7)
-    return np.column_stack([kp, ki, scale * kp * td, b, scale * tf])
+    ti = time * between(0.3, 30)
+    derivative = 0.0 if pi else 1.0
+    b = np.full(count, 0.7)
+    return np.column_stack([kp, kp / ti, derivative * kp * td, b, derivative * tf])
 
 
 def worst_ms(loops: Loops, tuning: Tuning) -> float:
+    """Return the highest Ms over the operating points, infinite if any is unstable."""
     return float(loops.ms(tuning.kp, tuning.ki, tuning.kd, tuning.tf).max())
 
 
@@ -78,6 +84,7 @@ def moved(tuning: Tuning, move: np.ndarray) -> Tuning:
 
 
 def _least_ms(loops: Loops, tuning: Tuning) -> Tuning:
+    """Return the most robust tuning near this one."""
     found = minimize(
         lambda move: -1 / worst_ms(loops, moved(tuning, move)),
         np.zeros(5),

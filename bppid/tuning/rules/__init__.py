@@ -14,7 +14,7 @@ from bppid.gains import Tuning
 from bppid.tuning.brief import Brief, check_amount
 from bppid.tuning.process import NoRule, Process
 
-__all__ = ["RULES", "NoRule", "tune_by_rule"]
+__all__ = ["RULES", "NoRule", "objection", "tune_by_rule"]
 
 RULES: dict[str, Callable[..., Tuning]] = {
     name.strip("_").replace("_", "-"): import_module(f"{__name__}.{name}").tune
@@ -60,3 +60,12 @@ def tune_by_rule(
             f"The {rule} rule does not apply to this plant: {reason}. "
             'Use the "optimal" kind, which needs no rule.'
         ) from None
+
+
+def objection(brief: Brief, rule: str, pi: bool) -> str | None:
+    """Return why a rule does not apply to this plant, or None if it does."""
+    try:
+        RULES[rule](Process.of(brief), pi)
+    except NoRule as reason:
+        return str(reason)
+    return None
