@@ -125,6 +125,12 @@ def test_a_record_that_ends_early_is_flagged():
     assert any("long before the output would settle" in note for note in found.notes)
 
 
+def test_a_lag_that_is_over_within_a_row_leaves_the_delay_known_to_a_row():
+    y = response(([2], [0.001, 1]), STAIRS, delay=5)
+    found = identify(time=T, input=STAIRS, output=y, model="fopdt")
+    assert abs(found.delay - 5) <= DT and found.uncertainty["delay"] <= DT
+
+
 def test_a_long_log_of_a_fast_plant():
     u = np.r_[0, np.random.default_rng(0).normal(size=1500).repeat(10)]
     found = identify(input=u, output=response("sopdt", u, noise=0.1), dt=DT, model="sopdt")

@@ -44,10 +44,13 @@ def parameters(fit: Fit) -> dict[str, Estimate]:
         zero = values[first + 1] / gain
         found["zero"] = zero, (unit[first + 1] - zero * unit[first]) / gain
     found["delay"] = values[0], unit[0]
-    return {
-        name: Estimate(float(value), math.sqrt(abs(slope @ covariance @ slope)))
-        for name, (value, slope) in found.items()
+    errors = {
+        name: math.sqrt(abs(slope @ covariance @ slope)) for name, (_, slope) in found.items()
     }
+    if lag_is_unseen(fit):
+        # The misfit is flat while both change within a row, and steep beyond: no slope shows that.
+        errors |= {name: min(errors[name], fit.data.dt) for name in ("time_constant", "delay")}
+    return {name: Estimate(float(value), errors[name]) for name, (value, _) in found.items()}
 
 
 def numerator(fit: Fit) -> np.ndarray:
@@ -78,5 +81,12 @@ def noise(fit: Fit) -> float:
 
 def response_time(fit: Fit) -> float:
     """Return the dead time plus the lags: about how long the plant takes to answer."""
-    lags = fit.theta[1:]
-    return float(fit.theta[0] + (lags[0] * max(2 * lags[1], 1) if len(lags) == 2 else lags.sum()))
+    if fit.model.lags < 2:
+        return float(fit.delay + fit.shape.sum())
+    lag, damping = fit.shape
+    return float(fit.delay + lag * max(2 * damping, 1))
+
+
+def lag_is_unseen(fit: Fit) -> bool:
+    """Return whether the model has a lag that is over within a row."""
+    return bool(fit.model.lags) and response_time(fit) - fit.delay < fit.data.dt / 2

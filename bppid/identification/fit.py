@@ -30,6 +30,16 @@ class Fit:
     numerator: np.ndarray | None = None
 
     @property
+    def delay(self) -> float:
+        """The dead time L."""
+        return float(self.theta[0])
+
+    @property
+    def shape(self) -> np.ndarray:
+        """(), (T,) or (T, zeta)."""
+        return self.theta[1:]
+
+    @property
     def weights(self) -> np.ndarray:
         """The linear terms."""
         return self._solution[0]
@@ -73,8 +83,7 @@ class Fit:
         late = data.t - theta[0] - 1e-9 * data.dt  # Rounding must not let u act a sample early.
         rows = [*model.responses(shape, data.u.at(late)), np.ones_like(late)]
         if self.start.stepped:
-            step = model.responses(shape, Held(data.u.times[:1], np.ones(1)).at(late))
-            rows += step
+            rows += model.responses(shape, Held(data.u.times[:1], np.ones(1)).at(late))
         if self.start.moving:
             rows += model.modes(shape, data.t - data.t[0])
         return np.array(rows)
@@ -85,8 +94,8 @@ class Fit:
 
     def delayed(self, samples: float) -> "Fit":
         """Return the fit with a dead time this many samples longer."""
-        delay = np.clip(self.theta[0] + samples * self.data.dt, 0, self.data.span)
-        return self.moved(np.r_[delay, self.theta[1:]])
+        delay = np.clip(self.delay + samples * self.data.dt, 0, self.data.span)
+        return self.moved(np.r_[delay, self.shape])
 
     def polished(self, most_steps: int = 40) -> "Fit":
         """Return the fit at the nearest minimum. Only `theta` is searched (variable projection)."""
@@ -99,10 +108,10 @@ class Fit:
 
         def at(x: np.ndarray) -> Fit:
             # Where the output jumps, so does the misfit: no slope leads to a better dead time.
-            delay = self.theta[0] if self.model.jumps else x[0] * data.dt
+            delay = self.delay if self.model.jumps else x[0] * data.dt
             return self.moved(np.r_[delay, np.exp(x[1:] + units[1:])])
 
-        begin = np.r_[max(self.theta[0] / data.dt, 0.05), np.log(self.theta[1:])]
+        begin = np.r_[max(self.delay / data.dt, 0.05), np.log(self.shape)]
         with np.errstate(all="ignore"):
             found = least_squares(
                 lambda x: at(x).residual / scale,
@@ -117,7 +126,7 @@ class Fit:
 
     def covariance(self) -> np.ndarray:
         """Return the covariance of `theta` and then the weights, widened for a smooth residual."""
-        steps = np.diag(np.r_[0.5 * self.data.dt, 1e-5 * self.theta[1:]])
+        steps = np.diag(np.r_[0.5 * self.data.dt, 1e-5 * self.shape])
         slopes = [
             self.weights @ (self.terms(self.theta + h) - self.terms(self.theta - h)) / (2 * h.sum())
             for h in steps

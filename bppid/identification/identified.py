@@ -122,7 +122,7 @@ class Identified:
         if self.parameters.get("damping", 0) >= 1:
             damping = self.parameters["damping"]
             ratio = damping + (damping**2 - 1) ** 0.5
-            lags = (number(fit.theta[1] * factor, 4) for factor in (ratio, 1 / ratio))
+            lags = (number(fit.shape[0] * factor, 4) for factor in (ratio, 1 / ratio))
             rows.append(("  as two lags", f"{' and '.join(lags)} {unit}"))
         rows.append(("At rest", f"u0 = {keys['u0']:g}, y0 = {keys['y0']:g}"))
         rows.append(("Noise", number(keys["noise"])))

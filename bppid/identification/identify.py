@@ -90,7 +90,7 @@ def identify(
     ('fopdt', [2.0], [5.0, 1.0], 1.2)
     """
     options = Options(dt=dt, model=model, u0=u0, **reading)
-    limits = None if u_limits is None else _limits(u_limits=u_limits)
+    limits = None if u_limits is None else PlantSettings(u_limits=u_limits).u_limits
     progress.report("Reading the log")
     columns = (time, input, output)
     recording = read_recording(log, columns, options, options.u0)
@@ -109,10 +109,6 @@ def identify(
         check_support(fit, forced)
     scored = (_scored(fit, second), second) if second else None
     return Identified((fit, recording), scored, limits)
-
-
-def _limits(**given: Any) -> tuple[float, float]:
-    return PlantSettings(**given).u_limits
 
 
 def _arrays(validate: Any, timed: bool) -> tuple[Any, Any, Any]:

@@ -14,9 +14,11 @@ from bppid.identification.scan import Guess, guesses
 WORKING_ROWS = 6000
 POLISHING_ROWS = 100_000
 ROWS_PER_DETAIL = 6  # kept in the shorter of dead time and lag, when a long log is averaged
-LEAST_DRIVEN = 0.1
+LEAST_DRIVEN = 0.1  # the share of the output that a free start must leave to the input
 EVIDENCE = 10.0  # the chi-squared that each further parameter must earn
 NEGLIGIBLE = 0.002  # a difference between models, as a share of the output's standard deviation
+DISTURBED = 1.3  # the first rows' mean square residual over the others', if they had a past
+START_PENALTY = 0.25  # what a start away from rest counts as, in parameters, beyond its own
 
 _misfit = attrgetter("squares")
 
@@ -30,25 +32,26 @@ def best_fit(data: Experiment, models: list[Model], starts: Sequence[Start]) -> 
     if len(later.t) > max(0.99 * len(data.t), POLISHING_ROWS):  # Too few to have swayed the choice.
         return Fit(later, fit.model, Start(moving=True), fit.theta).polished(3)
     for model in models:
-        found[model] += _grown(fit, model) + [fit.theta[: 1 + model.lags]] * (
-            model.lags < fit.model.lags
-        )
+        found[model] += _grown(fit, model)
+        if model.lags < fit.model.lags:
+            found[model].append(fit.theta[: 1 + model.lags])
     return _search(later, found, [start for start in starts if start.moving])
 
 
 def without_unknown_past(fit: Fit) -> Experiment:
     """Return the data less their first dead time, if inputs from before the log disturb it."""
     data = fit.data
-    unknown = min(2 * fit.theta[0] + data.dt, data.span / 3)
+    unknown = min(2 * fit.delay + data.dt, data.span / 3)
     later = data.after(data.start + unknown)
     early, late = np.split(fit.residual, [len(data.t) - len(later.t)])
     if fit.start == AT_REST or not 0 < len(early) < len(late) or not later.y.var():
         return data
     was_busy = fit.start.moving and np.searchsorted(data.u.times, data.start + unknown) > 3
-    return later if was_busy or np.mean(early**2) > 1.3 * np.mean(late**2) else data
+    return later if was_busy or np.mean(early**2) > DISTURBED * np.mean(late**2) else data
 
 
 def _search(data: Experiment, found: dict[Model, list[Guess]], starts: Sequence[Start]) -> Fit:
+    """Fit every model and start to a working copy, and polish the simplest on all the data."""
     working = _working_copy(data, found)
     tried = starts if working.start == data.start else STARTS
     fits: list[Fit] = []
@@ -85,7 +88,7 @@ def _evidence(fit: Fit, rival_squares: float) -> float:
 
 def _complexity(fit: Fit) -> float:
     # A test is meant to begin at rest, so a richer model is likelier than a richer start.
-    return fit.size + 0.25 * (fit.start != AT_REST)
+    return fit.size + START_PENALTY * (fit.start != AT_REST)
 
 
 def _beats(richer: Fit, simpler: Fit) -> bool:
@@ -116,14 +119,14 @@ def _working_copy(data: Experiment, found: dict[Model, list[Guess]]) -> Experime
     size = max(times.min() / (ROWS_PER_DETAIL * data.dt), 1)
     length = max(size * WORKING_ROWS * data.dt, 20 * best.theta[:2].sum())
     part = data if length > data.span / 2 else data.busiest(length)
-    if part.start > data.start and best.theta[0] < part.span / 4:
-        part = part.after(part.start + 2 * best.theta[0])
+    if part.start > data.start and best.delay < part.span / 4:
+        part = part.after(part.start + 2 * best.delay)
     return part.averaged(WORKING_ROWS)
 
 
 def _grown(fit: Fit, model: Model) -> list[Guess]:
     """Return guesses for a model from the fit of a simpler one."""
-    delay, dt = fit.theta[0], fit.data.dt
+    delay, dt = fit.delay, fit.data.dt
     if fit.model.lags == model.lags:
         return [fit.theta]
     if fit.model.lags + 1 != model.lags:
@@ -135,7 +138,7 @@ def _grown(fit: Fit, model: Model) -> list[Guess]:
             np.array([rest, lag if model.integrates else 10 * fit.data.span])
             for rest, lag in shares
         ]
-    slow = 10 * fit.data.span if fit.model.integrates else fit.theta[1]
+    slow = 10 * fit.data.span if fit.model.integrates else fit.shape[0]
     if fit.model.integrates:
         shares = [tuple(fit.theta)]
     means = [math.sqrt(slow * lag) for _, lag in shares]
@@ -159,7 +162,7 @@ def _slid(fit: Fit) -> Fit:
     if not fit.model.jumps:
         return fit
     # Even rows show the dead time only to within a sample, so it starts in the middle of one.
-    slid = fit.delayed(0.5 - fit.theta[0] / fit.data.dt % 1)
+    slid = fit.delayed(0.5 - fit.delay / fit.data.dt % 1)
     for shift in (256, 128, 64, 32, 16, 8, 4, 2, 1, 1):
         slid = min(slid, slid.delayed(-shift), slid.delayed(shift), key=_misfit)
     return slid.polished(10)
@@ -171,6 +174,6 @@ def _across_samples(fit: Fit) -> Fit:
         shifts = (-4, -1, 1, 4) if fit.model.jumps else (-1, -0.5, 0, 0.5, 1)
         trials = (fit.delayed(shift).polished() for shift in shifts)
         earlier, fit = fit, min(fit, *trials, key=_misfit)
-        if abs(fit.theta[0] - earlier.theta[0]) < fit.data.dt / 4:
+        if abs(fit.delay - earlier.delay) < fit.data.dt / 4:
             break
     return fit

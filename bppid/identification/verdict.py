@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bppid.errors import InputError
-from bppid.identification.estimates import Estimate, Score, numerator, response_time
+from bppid.identification.estimates import Estimate, Score, lag_is_unseen, numerator, response_time
 from bppid.identification.fit import Fit, regress
 
 LEAST_EXPLAINED = 0.5
@@ -13,10 +13,12 @@ GOOD_EXPLAINED = 0.9
 CLEAR = 0.05  # a fit that leaves this share of what a trend leaves is no chance
 LEAST_EVIDENCE = 20.0  # chi-squared: a search over all delays finds some by chance
 VAGUE = 0.2  # a standard error, as a share of the gain
+WORSE = 0.1  # the share of variance by which a validation log may fall short
 
 _REMEDY = (
     "Check that input and output are the right columns, and not swapped. Otherwise repeat the "
-    "test with larger steps, up and down, while nothing else disturbs the plant."
+    "test with larger steps, up and down, while nothing else disturbs the plant. An unstable "
+    "plant, whose output runs away ever faster, cannot be fitted."
 )
 
 
@@ -83,9 +85,9 @@ def cautions(fit: Fit, found: dict[str, Estimate], validation: Fit | None) -> It
         yield "The gain is uncertain. Make larger steps, or hold them for longer."
     if fit.model.jumps:
         yield "This model's output jumps, so its dead time is known only to within a row."
-    if fit.model.lags and response_time(fit) - fit.theta[0] < data.dt / 2:
+    if lag_is_unseen(fit):
         yield "The lag is shorter than the time between rows can show. Log more often."
-    if validation and (other := Score.of(validation).explained) < score.explained - 0.1:
+    if validation and (other := Score.of(validation).explained) < score.explained - WORSE:
         yield (
             f"The model explains {max(other, 0):.0%} of the validation log, against "
             f"{score.explained:.0%} of its own. The plant may be nonlinear, or may have changed."
