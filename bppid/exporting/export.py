@@ -33,7 +33,7 @@ Cost in simulation, as a multiple of the learning controller's:
 {table}"""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Exported:
     """What `export` wrote. Print it to see what leaving out the learning costs.
 
@@ -62,9 +62,13 @@ class Exported:
         """
         return costs(self.controller)
 
+    def __repr__(self) -> str:
+        return f"<Exported {self.name!r}: {', '.join(path.name for path in self.files)}>"
+
     def __str__(self) -> str:
         ratios = self.costs.div(self.costs["learning"], axis=0)
-        cells = ratios.map(lambda ratio: f"{ratio:.2f}").mask(self.costs == math.inf, "diverged")
+        cells = ratios.map(lambda ratio: f"{ratio:.2f}" if ratio else "held")
+        cells = cells.mask(self.costs == math.inf, "diverged")
         table = cells.rename(columns=_HEADINGS).to_string(col_space=10)
         return _SUMMARY.format(name=self.name, table=table)
 
@@ -93,7 +97,9 @@ def export(
     """
     if not isinstance(name, str | None):
         raise InputError(f"name is {show(name)}.\nGive text, such as 'oven'.")
+    inputs = []
     if isinstance(controller, str | Path):
+        inputs.append(Path(controller))
         name = name or Path(controller).stem
         controller = load_controller(controller)
     if not isinstance(controller, Controller):
@@ -105,4 +111,4 @@ def export(
     name, schedule = identifier(name or ""), gain_schedule(controller)
     files = c_files(controller, record(controller, PRECISIONS[precision]), name, precision)
     files[f"{name}_schedule.csv"] = table_csv(schedule)
-    return Exported(name, write_all(out, files), schedule, as_exported(controller))
+    return Exported(name, write_all(out, files, inputs=inputs), schedule, as_exported(controller))

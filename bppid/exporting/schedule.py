@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bppid import progress
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.learning.blueprint import USUAL_POWERS, Blueprint, changes
@@ -17,10 +18,12 @@ from bppid.learning.controller import Controller
 from bppid.learning.estimator import latest_points
 from bppid.model.plant import Plant
 from bppid.model.steady import OperatingPoint
-from bppid.tuning.brief import make_brief
-from bppid.tuning.optimal import optimal_pid
+from bppid.tuning.brief import Brief, make_brief
+from bppid.tuning.frequency import Loops
+from bppid.tuning.optimal import Search, expected_cost, optimal_pid
 
 _GAINS, _MOST_ROWS = ["kp", "ki", "kd"], 5
+_HEADROOMS = (1.002, 1.01)  # on the Ms limit: an unstable plant's two peaks need more than usual
 
 
 def gain_schedule(controller: Controller) -> pd.DataFrame:
@@ -39,6 +42,7 @@ def gain_schedule(controller: Controller) -> pd.DataFrame:
 def model_schedule(blueprint: Blueprint) -> pd.DataFrame:
     """Return rows across the operating points. A linear plant has the same PID at both ends."""
     if len(points := latest_points(blueprint)) > 1:
+        progress.report("Tuning the gain schedule")
         chosen = np.unique(np.linspace(0, len(points) - 1, _MOST_ROWS).round().astype(int))
         rows = [(points[i].y, *_local_pid(blueprint, points[i])) for i in chosen]
     else:
@@ -47,7 +51,7 @@ def model_schedule(blueprint: Blueprint) -> pd.DataFrame:
 
 
 def _local_pid(blueprint: Blueprint, point: OperatingPoint) -> Tuning:
-    brief, options, plant = blueprint.brief, blueprint.options, blueprint.brief.plant
+    brief, plant = blueprint.brief, blueprint.brief.plant
     period = (plant.period or brief.dt) if plant.discrete else None
     settings: dict[str, Any] = plant.settings | {"y0": point.y, "period": period}
     reach = np.ptp(brief.setpoints) / 4
@@ -57,6 +61,22 @@ def _local_pid(blueprint: Blueprint, point: OperatingPoint) -> Tuning:
             setpoints=(point.y - reach, point.y + reach),
             **{key: getattr(brief, key) for key in ("dt", "loads", "noise", "effort_weight")},
         )
-        return optimal_pid(local, options.pi, blueprint.ms_limit, options.overshoot_limit).tuning
+        return _best_pid(local, blueprint)
     except InputError:  # such as at a point where the plant has no gain
         return blueprint.start
+
+
+def _best_pid(local: Brief, blueprint: Blueprint) -> Tuning:
+    """Return the optimum near the starting PID, or else that of a search from nothing.
+
+    The first is several times quicker, and gives rows that are alike enough to interpolate.
+    """
+    options, start = blueprint.options, blueprint.start
+    if not (options.gains or options.overshoot_limit):
+        loops = Loops(local.plant, local.points, local.dt)
+        cost = expected_cost(local, blueprint.phase)
+        for headroom in _HEADROOMS:
+            polished = Search(cost, loops, blueprint.ms_limit, headroom).polished(start)
+            if polished != start:
+                return polished
+    return optimal_pid(local, options.pi, blueprint.ms_limit, options.overshoot_limit).tuning

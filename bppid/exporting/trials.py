@@ -23,7 +23,8 @@ CHANGES = {
     "gain x 2": Change(gain=2.0),
     "delay x 1.5": Change(delay=1.5),
 }
-_RECORDED_PHASES, _MISSING, _MANUAL = 4, [70, 160, 161, 162], range(380, 400)
+_RECORDED_PHASES = 4
+_MISSING, _MANUAL = [70, 160, 161, 162], range(380, 400)  # samples of the recorded run
 _TOLERANCES = {np.float64: 1e-9, np.float32: 1e-3}  # as shares of the range of u
 
 
