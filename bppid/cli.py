@@ -2,9 +2,7 @@
 
 import gc
 import io
-import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,12 +12,16 @@ from bppid.commands.benchmark import benchmark
 from bppid.commands.explain import explain
 from bppid.commands.export import export
 from bppid.commands.identify import identify
+from bppid.commands.listing import list_library
 from bppid.commands.network import network_app
+from bppid.commands.new import new
+from bppid.commands.propose import propose
 from bppid.commands.run import run
-from bppid.commands.tune import propose, tune
+from bppid.commands.tune import tune
 from bppid.errors import InputError
 
 BAD_INPUT = 2
+_NO_MEMORY = "There is not enough memory for this.\nUse fewer samples, controllers or runs."
 
 app = typer.Typer(
     name="bppid",
@@ -41,6 +43,9 @@ def main() -> None:
         app(prog_name="bppid")
     except InputError as error:
         print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print(_NO_MEMORY, file=sys.stderr)
         sys.exit(BAD_INPUT)
     finally:
         gc.freeze()  # Nor need it search them on the way out.
@@ -67,52 +72,8 @@ def _options(
     """
 
 
-app.command()(run)
-app.command()(batch)
-app.command()(replay)
-app.command()(benchmark)
-app.command()(explain)
-app.command()(identify)
-app.command()(export)
-app.command()(tune)
-app.command()(propose)
+app.command()(new)
+app.command("list")(list_library)
+for command in (run, batch, replay, identify, tune, propose, export, explain, benchmark):
+    app.command()(command)
 app.add_typer(network_app, name="network")
-
-
-@app.command("list")
-def list_library() -> None:
-    """List the shipped plants and scenarios."""
-    from rich.console import Console
-
-    from bppid.display import print_listing
-    from bppid.library import shipped, summary
-
-    console = Console()
-    plants = {name: summary(path) for name, path in shipped("plants").items()}
-    scenarios = {name: summary(path) for name, path in shipped("scenarios").items()}
-    print_listing(console, "Plants: bppid new --plant NAME", plants)
-    console.print()
-    print_listing(console, "Scenarios: bppid run NAME", scenarios)
-
-
-@app.command()
-def new(
-    file: Annotated[Path, typer.Argument(help="The file to create.")] = Path("scenario.toml"),
-    plant: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="A shipped plant or a plant file. By default, a transfer function to edit.",
-        ),
-    ] = None,
-) -> None:
-    """Write a commented scenario that runs as it is."""
-    import shlex
-
-    from bppid.outputs import write_file
-    from bppid.scenario.template import template
-
-    if os.path.lexists(file):
-        raise InputError(f"{file}: already exists, and is left as it is.\nGive another file name.")
-    write_file(file, template(plant, file.parent).encode())
-    print(f"Wrote {file}. Edit it, or run it as it is:\n\n    bppid run {shlex.quote(str(file))}")

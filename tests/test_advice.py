@@ -10,8 +10,10 @@ from scipy.optimize import minimize
 from scipy.signal import lfilter
 
 import bppid
+from bppid.advice.cautions import cautions
 from bppid.advice.forms import series_form, standard_form
 from bppid.gains import Tuning
+from bppid.tuning.brief import make_brief
 from bppid.tuning.rules import RULES
 
 DT = 0.1
@@ -25,7 +27,7 @@ def advice():
 
 def test_tune_lists_every_method_and_recommends_the_cheapest_within_the_limit(advice):
     table = advice.table.set_index("method")
-    assert list(table.index) == [*RULES, "optimal", "surrogate"]
+    assert {*RULES, "optimal", "surrogate"} <= set(table.index) and "bp" not in table.index
     assert advice.recommended.cost == table.cost[table.ms <= 1.6].min()
     assert advice.tuning.kp == advice.recommended.kp < 0
     assert table.cost["surrogate"] < 1.05 * table.cost["optimal"] and table.ms["surrogate"] <= 1.6
@@ -43,9 +45,35 @@ def test_tune_reports_the_ms_that_python_control_finds(advice):
 def test_tune_says_what_bp_would_gain_and_which_rules_do_not_apply():
     found = bppid.tune("maglev")
     costs = found.table.set_index("method").cost
-    assert list(costs.index) == ["optimal", "surrogate", "bp"]
+    assert {"optimal", "surrogate", "bp"} <= set(costs.index) and not set(RULES) & set(costs.index)
     assert f"{1 - costs['bp'] / costs.drop('bp').min():.0%} less" in found.verdict
-    assert sum("does not apply" in note for note in found.result.notes) == len(RULES)
+    (note,) = found.notes
+    assert "unstable" in note and all(rule in note for rule in RULES)
+
+
+def test_tune_takes_a_scenario_and_gives_an_unstable_loop_no_step_figures():
+    plant = bppid.Plant(control.tf([-4, 1], [6, 5, 1]))
+    events = [{"at": 0, "setpoint": 2}, {"at": 40, "load": -0.3}]
+    scenario = bppid.Scenario(plant=plant, dt=0.38, duration=80, noise=0.01, events=events)
+    found = bppid.tune(scenario, noise=0.002, bp=False)
+    brief, row = found.result.brief, found.table.set_index("method").loc["cohen-coon"]
+    assert (brief.dt, brief.setpoints, brief.loads, brief.noise) == (0.38, (0, 2), (-0.3, 0), 0.002)
+    assert row.ms == math.inf and math.isnan(row.overshoot)
+
+
+@pytest.mark.parametrize(
+    ("den", "told", "words"),
+    [
+        ([5, 1], {"setpoints": (1e5, 1e5 + 7)}, "only from 99998 to 100006, so"),
+        ([5, 1], {"setpoints": (1e5 - 2, 1e5 + 6)}, None),
+        ([4, -1], {"dt": 2}, "default effort weight"),
+        ([4, -1], {"dt": 2, "effort_weight": 1}, None),
+    ],
+)
+def test_settings_that_spoil_a_comparison_are_pointed_out(den, told, words):
+    plant = bppid.Plant(control.tf([-2], den), delay=1, y0=1e5, u_limits=(-3, 1))
+    said = list(cautions(make_brief(plant, **told)))
+    assert words in said[0] if words else not said
 
 
 def test_a_surrogate_held_to_pi_has_no_derivative():
@@ -103,6 +131,11 @@ def test_an_early_failed_test_is_not_taken_for_a_header(tmp_path):
     assert bppid.propose(path).iloc[0].tolist() == ["best so far", 4, 1, 1]
 
 
+def test_a_test_that_lacks_only_a_limited_figure_has_failed_too(tmp_path):
+    (path := tmp_path / "t.csv").write_text("kp,iae,over\n1,5,0\n2,4,3\n3,3,5\n9,1,unstable\n")
+    assert bppid.propose(path, at_most={"over": 20}).iloc[0].tolist() == ["best so far", 3, 3, 5]
+
+
 def test_conditions_are_averaged_and_a_failed_test_is_never_best(tmp_path):
     (path := tmp_path / "t.csv").write_text(
         "kp;kd;load;iae\n-1,0;0;1;1\n-1,0;0;2;9\n-1,5;0;1;3\n-1,5;0;2;5\n"
@@ -119,6 +152,7 @@ def test_conditions_are_averaged_and_a_failed_test_is_never_best(tmp_path):
         ("kp,ki,iae\n1,1,3\n2,2,4\n", {}, "needs at least 4"),
         ("kp,iae,tv\n1,1,3\n2,2,4\n", {}, "--minimise"),
         ("kp,ki,iae\nn/a,1,3\n2,2,4\n3,1,5\n4,1,1\n5,1,1\n", {}, "line 2, column 1"),
+        ("kp,iae\n1,3\n2,3\n3,3\n", {}, "the same figures"),
         ("a,iae\n1,3\n2,4\n", {}, "--gain"),
         ("kp,iae\n1,3\n2,4\n", {"minimise": "iea"}, "Did you mean 'iae'"),
         ("kp,ki,iae\n1,1,3\n2,2,4\n3,x,5\n4,1,1\n5,1,1\n", {}, r"line 4, column 2 \('ki'\) is 'x'"),

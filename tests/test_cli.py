@@ -61,6 +61,8 @@ def test_run_prints_a_table_and_writes_the_files(command):
         (["run", "kept"], "kept: cannot be read"),
         (["run", "loop.toml", "--out", "kept/report.html"], "cannot write"),
         (["run", "loop.toml", "--out", "kept", "--seed", "-1"], "--seed"),
+        (["tune", "loop.toml", "--out", "kept/report.html"], "cannot write"),
+        (["export", "loop.toml"], "is not a saved controller"),
         (["new", "kept/report.html"], "already exists"),
         (["new", "--plant", "conical_tonk"], "Did you mean 'conical_tank'"),
     ],

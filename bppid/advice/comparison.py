@@ -1,37 +1,29 @@
 """`tune`: every way of choosing fixed gains, on one test, beside what `bp` would gain."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from bppid import simulation
-from bppid.advice.forms import series_form, standard_form
+from bppid.advice.cautions import cautions, inapplicable_rules
+from bppid.advice.result import Advice
 from bppid.errors import InputError
-from bppid.gains import Tuning
+from bppid.kinds import KINDS
+from bppid.library import shipped
 from bppid.model.files import load_plant
 from bppid.model.plant import Plant
-from bppid.outputs import write_all
-from bppid.results.csvs import table_csv
-from bppid.results.outcome import Outcome
-from bppid.results.plots.figure import Plot, plain, stacked_panels
-from bppid.results.plots.legend import add_legend, header_height
-from bppid.results.plots.styles import SETPOINT, controller_styles
-from bppid.results.result import Result
-from bppid.results.transients import step_figures
+from bppid.scenario.files import load_scenario
 from bppid.scenario.scenario import Scenario
-from bppid.schema import Table, validate
-from bppid.text import number, with_unit
-from bppid.tuning.brief import Brief, Range, make_brief
+from bppid.schema import Table, read_toml, validate
+from bppid.tuning.brief import Brief, Told, make_brief
 from bppid.tuning.optimal import optimal_pid
-from bppid.tuning.rules import RULES
+from bppid.tuning.rules import RULES, objection
 from bppid.tuning.settings import MsLimit, PiOnly
 
-_PHASES = 48  # of the test; the two events that are plotted have two each
-_NEGLIGIBLE = 0.02  # a saving that is not worth a network
+_PHASES = 48  # of the test
+_PLOTTED_PHASES = 2  # for each of its first two events
 
 
 class _Limits(Table):
@@ -39,154 +31,79 @@ class _Limits(Table):
     ms_limit: MsLimit
 
 
-@dataclass(frozen=True)
-class Advice:
-    """The tunings of one plant, compared on the same setpoint steps, loads and noise.
-
-    Attributes
-    ----------
-    result : Result
-        The whole test. It opens with one large step, held for `step_samples`, and then a load.
-    """
-
-    result: Result
-    ms_limit: float
-    step_samples: int
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row for each method: its gains in each form, margins, step figures and cost."""
-        return pd.DataFrame([self._row(outcome) for outcome in self.result.outcomes])
-
-    @property
-    def recommended(self) -> pd.Series:
-        """The row of least cost among the fixed PIDs that keep to the Ms limit."""
-        fixed = self.table[(self.table.method != "bp") & (self.table.ms <= self.ms_limit)]
-        return fixed.loc[fixed.cost.idxmin()]
-
-    @property
-    def tuning(self) -> Tuning:
-        """The recommended gains."""
-        return Tuning(*self.recommended[list(Tuning._fields)])
-
-    @property
-    def verdict(self) -> str:
-        """The recommendation, and what bp would gain over the best fixed PID."""
-        best, costs = self.recommended, self.table.set_index("method").cost
-        if not np.isfinite(best.cost):
-            return "Every fixed PID lost control of the test. Narrow the setpoints or the loads."
-        gains = ", ".join(f"{key} = {number(best[key])}" for key in Tuning._fields)
-        words = f"Use {gains} ({best.method}; Ms {best.ms:.2f})."
-        if "bp" not in costs:
-            return words
-        rival = costs.drop("bp").idxmin()
-        saving = 1 - costs["bp"] / costs[rival]
-        if saving < _NEGLIGIBLE:
-            return f"{words}\nbp would gain nothing worth having over {rival} here."
-        return f"{words}\nbp would cost {saving:.0%} less than {rival}, the best fixed PID here."
-
-    def plot(self) -> Plot:
-        """Return the response of each stable loop to the first step and the first load."""
-        record, shown = self.result, slice(2 * self.step_samples)
-        stable = np.isfinite(self.table.ms + self.table.cost)
-        plant, time = record.brief.plant, record.signals.time[shown]
-        figure, (top, bottom) = stacked_panels([2.6, 1.5], header_height(stable.sum() + 1))
-        styles = controller_styles(record)
-        lines = {"setpoint": top.plot(time, record.signals.setpoint[shown], **SETPOINT)[0]}
-        for outcome, is_stable in zip(record.outcomes, stable, strict=True):
-            if is_stable:
-                style = styles[outcome.name]
-                (lines[outcome.name],) = top.plot(time, outcome.output[shown], **style)
-                bottom.plot(time, outcome.u[shown], drawstyle="steps-post", **style)
-        top.set_ylabel(with_unit(plant.y_name or "Output", plant.y_unit), **plain())
-        bottom.set_ylabel(with_unit(plant.u_name or "Input", plant.u_unit), **plain())
-        bottom.set_xlabel(with_unit("Time", plant.time_unit), **plain())
-        load = record.signals.load[self.step_samples]
-        add_legend(top, f"{plant.name}: a setpoint step, then a load of {load:.3g}", lines)
-        return figure
-
-    def save(self, folder: str | Path) -> list[Path]:
-        """Write gains.csv and step.png, both or neither."""
-        files = {"gains.csv": table_csv(self.table), "step.png": self.plot().render("png")}
-        return write_all(folder, files)
-
-    def _row(self, outcome: Outcome) -> dict[str, Any]:
-        brief, tuning, margins = self.result.brief, outcome.tuning, outcome.margins
-        assert tuning and margins
-        target = self.result.signals.setpoint[0]
-        y = outcome.output[: self.step_samples]
-        step = step_figures(y if np.isfinite(y).all() else y[:1], brief.dt, brief.noise, target)
-        return {
-            "method": outcome.name,
-            **tuning._asdict(),
-            **dict(zip(("kc", "ti", "td"), standard_form(tuning), strict=True)),
-            **dict(zip(("series_kc", "series_ti", "series_td"), series_form(tuning), strict=True)),
-            **margins._asdict(),
-            "overshoot": step.overshoot,
-            "rise_time": step.rise_time,
-            "settling_time": step.settling_time,
-            "iae": np.inf if outcome.diverged else outcome.iae,
-            "tv": np.inf if outcome.diverged else outcome.tv,
-            "cost": outcome.cost(brief.effort_weight),
-        }
-
-
 def tune(
-    plant: Plant | str | Path,
+    plant: Plant | Scenario | str | Path,
     *,
-    dt: float | None = None,
-    setpoints: Range | None = None,
-    loads: Range | None = None,
-    noise: float | None = None,
-    effort_weight: float | None = None,
-    seed: int = 0,
     pi: bool = False,
     ms_limit: float | None = None,
     bp: bool = True,
+    **told: Unpack[Told],
 ) -> Advice:
     """Tune a PID by every rule, by `optimal` and by `surrogate`, and compare them.
 
     Parameters
     ----------
-    plant : Plant, or the path of a plant file, or the name of a shipped plant
+    plant : Plant or Scenario, or the file of either, or the name of a shipped one
+        A scenario gives its plant, and what it tells its controllers. Its events are not run.
     dt, setpoints, loads, noise, effort_weight, seed, pi, ms_limit
         As for `train`. Rules take no account of `ms_limit`.
     bp : bool
         Also train a BP-PID, to show what it would gain.
     """
-    limits = dict(validate(_Limits, {"pi": pi, "ms_limit": ms_limit}, None))
-    if isinstance(plant, str | Path) and Path(plant).suffix.lower() in (".csv", ".txt", ".xlsx"):
+    limits = validate(_Limits, {"pi": pi, "ms_limit": ms_limit}, None)
+    source = _loaded(plant)
+    given: dict[str, Any] = {key: value for key, value in told.items() if value is not None}
+    if isinstance(source, Scenario):
+        brief, inputs = make_brief(source.plant, **source.told() | given), source.files
+    else:
+        brief, inputs = make_brief(source, **given), []
+    optimum = optimal_pid(brief, limits.pi, limits.ms_limit)
+    objections = {rule: objection(brief, rule, limits.pi) for rule in RULES}
+    rules = [rule for rule in RULES if not objections[rule]]
+    test = {
+        "plant": brief.plant,
+        "dt": brief.dt,
+        "duration": _PHASES * optimum.phase * brief.dt,
+        "noise": brief.noise,
+        "effort_weight": brief.effort_weight,
+        "training": {"setpoints": brief.setpoints, "loads": brief.loads, "seed": brief.seed},
+        "events": _events(brief, optimum.phase * brief.dt),
+        "controllers": _contenders(rules, limits, bp),
+    }
+    result = simulation.run(validate(Scenario, test, None))
+    notes = [*cautions(brief), *inapplicable_rules(objections), *result.notes]
+    return Advice(result, optimum.ms_limit, _PLOTTED_PHASES * optimum.phase, notes, inputs)
+
+
+def _loaded(source: Plant | Scenario | str | Path) -> Plant | Scenario:
+    """Return what a path or a name stands for. A name that both kinds share is the plant's."""
+    if not isinstance(source, str | Path):
+        return source
+    path = Path(source)
+    if path.suffix.lower() in (".csv", ".txt", ".xlsx"):
         raise InputError(
-            f"{plant}: is a table, and tune needs a plant file.\n"
+            f"{source}: is a table, and tune needs a plant file.\n"
             "For a logged test, run bppid identify first. For gains tried, use bppid propose."
         )
-    brief = make_brief(
-        plant if isinstance(plant, Plant) else load_plant(plant),
-        dt=dt,
-        setpoints=setpoints,
-        loads=loads,
-        noise=noise,
-        effort_weight=effort_weight,
-        seed=seed,
-    )
-    optimum = optimal_pid(brief, limits["pi"], limits["ms_limit"])
-    rules = [{"kind": "rule", "name": rule, "rule": rule, "pi": pi} for rule in RULES]
-    tuned = [{"kind": kind, **limits} for kind in ("optimal", "surrogate", "bp")[: 3 if bp else 2]]
-    scenario = validate(
-        Scenario,
-        {
-            "plant": brief.plant,
-            "dt": brief.dt,
-            "duration": _PHASES * optimum.phase * brief.dt,
-            "noise": brief.noise,
-            "effort_weight": brief.effort_weight,
-            "training": {"setpoints": brief.setpoints, "loads": brief.loads, "seed": brief.seed},
-            "events": _events(brief, optimum.phase * brief.dt),
-            "controllers": rules + tuned,
-        },
-        None,
-    )
-    return Advice(simulation.run(scenario), optimum.ms_limit, 2 * optimum.phase)
+    if os.path.isfile(path):
+        is_scenario = path.suffix.lower() != ".py" and "plant" in read_toml(path)
+    else:
+        is_scenario = str(source) in shipped("scenarios").keys() - shipped("plants").keys()
+    return load_scenario(source) if is_scenario else load_plant(source)
+
+
+def _contenders(rules: list[str], limits: _Limits, bp: bool) -> list[dict[str, Any]]:
+    """Return each rule, then each other fixed kind that has a `pi` key, and then bp."""
+    tuned = [
+        name
+        for name, kind in KINDS.items()
+        if kind.is_fixed and "pi" in kind.model_fields and name != "rule"
+    ]
+    tables = [{"kind": "rule", "name": rule, "rule": rule, "pi": limits.pi} for rule in rules]
+    for name in [*tuned, "bp"] if bp else tuned:
+        taken = {key: value for key, value in limits if key in KINDS[name].model_fields}
+        tables.append({"kind": name, **taken})
+    return tables
 
 
 def _events(brief: Brief, phase: float) -> list[dict[str, float]]:
@@ -194,9 +111,9 @@ def _events(brief: Brief, phase: float) -> list[dict[str, float]]:
     random = np.random.default_rng([brief.seed, 6])
     events = [
         {"at": 0, "setpoint": max(brief.setpoints[::-1], key=lambda r: abs(r - brief.plant.y0))},
-        {"at": 2 * phase, "load": max(brief.loads, key=abs)},
+        {"at": _PLOTTED_PHASES * phase, "load": max(brief.loads, key=abs)},
     ]
-    for n in range(4, _PHASES):
+    for n in range(2 * _PLOTTED_PHASES, _PHASES):
         signal, ends = ("load", brief.loads) if n % 2 else ("setpoint", brief.setpoints)
         events.append({"at": n * phase, signal: random.uniform(*ends)})
     return events

@@ -17,7 +17,7 @@ from bppid.tuning.surrogate_model import Surrogate, Trials
 
 GAIN_NAMES = ("kp", "ki", "kd", "kc", "ti", "td", "p", "i", "d", "pb", "b", "tf")
 _NEAREST, _FURTHEST = 0.1, math.log(1.5)  # how far a proposal may move each gain's logarithm
-_MARGIN = 0.1
+_NAMES_SHOWN = 30
 
 
 class _Request(Table):
@@ -41,8 +41,8 @@ def propose(
     """Return the best gains tried, and then `count` rows to try next with their predicted figures.
 
     Each proposal is the minimum of its own network, fitted from gains to figures. It stays within
-    a factor of 1.5 of the best trial, except that a gain that has been tried at 0 may go to or from
-    0. Nothing else is known of the plant, so a proposal may still be unstable.
+    a factor of 1.5 of the best trial. A gain that has been tried at 0 moves more freely, and may go
+    to or from 0. Nothing else is known of the plant, so a proposal may still be unstable.
 
     Parameters
     ----------
@@ -68,6 +68,11 @@ def propose(
             f"{trials}: has {len(tried)} different sets of gains, and needs at least {needed}.\n"
             "Test some more: raise and lower each gain in turn, by about a third."
         )
+    if not np.ptp(measured, axis=0).any():
+        raise InputError(
+            f"{trials}: every set of gains has the same figures, so none is better.\n"
+            "Check the columns, or test gains that are further apart."
+        )
     axes, positive = _Axes(tried[:, varied]), measured[:, 0].min() > 0
     scores = measured - limits
     scores[:, 0] = np.log(measured[:, 0]) if positive else measured[:, 0]
@@ -80,7 +85,7 @@ def propose(
         # The first goes furthest. Later ones hedge, and show the network other directions.
         down, up = reach * (random.uniform(0.1, 1, (2, varied.sum())) if n else np.ones((2, 1)))
         low, high = axes.box(model.centre, down, up)
-        point = model.minimum(low, high, random, _MARGIN)
+        point = model.minimum(low, high, random)
         proposed, (expected,) = tried[best].copy(), model.predict(point[None]) + limits
         proposed[varied] = [float(f"{gain:.3g}") for gain in axes.gains(point)]
         expected[0] = np.exp(expected[0]) if positive else expected[0]
@@ -99,12 +104,14 @@ def _columns(table: SampleTable, request: _Request) -> tuple[list[str], list[str
         if name.split("(")[0].split("[")[0].strip().lower() in GAIN_NAMES
         and name not in aim + limited
     ]
-    aim = aim or [name for name in table.names if name not in gains + limited]
+    spare = [name for name in table.names if name not in gains + limited]
+    aim = aim or spare
     if not gains or len(aim) != 1:
         what, key = ("to minimise", "--minimise") if gains else ("are gains", "--gain")
+        choices = ", ".join(map(repr, (spare or table.names)[:_NAMES_SHOWN]))
         raise InputError(
             f"{table.path}: does not show which of its columns {what}.\n"
-            f"Choose with {key}, from {', '.join(map(repr, table.names[:30]))}."
+            f"Choose with {key}, from {choices}."
         )
     names = [*gains, *aim, *limited]
     if twice := [name for name in names if names.count(name) > 1]:
@@ -118,10 +125,14 @@ def _by_gains(
     """Return each distinct set of gains, and its figures over the working conditions."""
     tried, measured = table.numbers(gains, "gain"), table.numbers(figures, "figure", gaps=True)
     for name, column in zip(figures, measured.T, strict=True):
-        if (failed := np.isnan(column)).all():
+        if np.isnan(column).all():
             raise InputError(f"{table.path}: {name!r} has no numbers.\nEnter what was measured.")
-        worst = np.nanmax(column)
-        column[failed] = worst + max(abs(worst), worst - np.nanmin(column))
+    if (failed := np.isnan(measured).any(axis=1)).all():
+        raise InputError(f"{table.path}: every row lacks a figure.\nEnter what was measured.")
+    # A test that lacks any figure has failed, so it is made worse in all of them than the rest.
+    best, worst = np.nanmin(measured, axis=0), np.nanmax(measured, axis=0)
+    penalty = np.maximum(np.abs(worst), worst - best)
+    measured[failed] = worst + np.where(penalty, penalty, 1.0)
     groups = pd.DataFrame(measured).groupby(list(tried.T), sort=False)
     summary = groups.max()
     summary[0] = groups[0].mean()

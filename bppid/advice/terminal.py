@@ -8,17 +8,27 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bppid.advice.comparison import Advice
+from bppid.advice.cautions import interval
+from bppid.advice.result import Advice
 from bppid.text import MISSING, number, one_line, quantity
 
 _PARALLEL = {"kp": "Kp", "ki": "Ki", "kd": "Kd", "b": "b", "tf": "Tf"}
 _OTHER_FORMS = {
-    **{"kc": "Kc", "ti": "Ti", "td": "Td"},
-    **{"series_kc": "Kc'", "series_ti": "Ti'", "series_td": "Td'"},
+    "kc": "Kc",
+    "ti": "Ti",
+    "td": "Td",
+    "series_kc": "Kc'",
+    "series_ti": "Ti'",
+    "series_td": "Td'",
 }
 _FIGURES = {
-    **{"ms": "Ms", "gain_margin": "GM", "phase_margin": "PM, deg", "delay_margin": "DM"},
-    **{"overshoot": "Over, %", "settling_time": "Settles", "cost": "Cost"},
+    "ms": "Ms",
+    "gain_margin": "GM",
+    "phase_margin": "PM, deg",
+    "delay_margin": "DM",
+    "overshoot": "Over, %",
+    "settling_time": "Settles",
+    "cost": "Cost",
 }
 
 
@@ -40,17 +50,17 @@ def print_advice(advice: Advice, console: Console) -> None:
     ):
         say(f"\n{heading}")
         console.print(_table(rows, columns, best))
-    ranges = [f"{low:.4g} to {high:.4g}" for low, high in (brief.setpoints, brief.loads)]
+    dt = one_line(quantity(brief.dt, brief.plant.time_unit))
     say(
-        f"\nFor dt = {one_line(quantity(brief.dt, brief.plant.time_unit))}, setpoints {ranges[0]}, "
-        f"loads {ranges[1]} and noise {brief.noise:.3g}.\n"
-        f"Cost = IAE + {number(brief.effort_weight)} x TV. Ms is limited to {advice.ms_limit:.3g}, "
+        f"\nFor dt = {dt}, setpoints {interval(*brief.setpoints)}, "
+        f"loads {interval(*brief.loads)} and noise {brief.noise:.3g}.\n"
+        f"Cost = IAE + {number(brief.effort_weight)} x TV. Ms is limited to {advice.ms_limit:.4g}, "
         "except for rules.",
         "dim",
     )
     if fixed.series_kc.isna().any():
         say("A PID with Ti < 4 Td has no series form.", "dim")
-    for note in advice.result.notes:
+    for note in advice.notes:
         say(f"Note: {one_line(note)}")
 
 

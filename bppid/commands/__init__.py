@@ -1,1 +1,1 @@
-"""The longer commands, one to a file. Each imports what it needs only when it runs."""
+"""The commands, a file for each tool. Each imports what it needs only when it runs."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bppid.commands.options import option
+from bppid.commands.options import option, shown_progress
 
 Names = list[str] | None
 
@@ -31,17 +31,14 @@ def benchmark(
         int | None, typer.Option(min=1, metavar="N", help="Processes; by default, one a core.")
     ] = None,
 ) -> None:
-    """Compare bp with the best fixed PIDs over many plants, against its targets."""
+    """Compare bp with the best fixed PIDs over many plants."""
     from rich.console import Console
     from rich.table import Table
 
-    from bppid import progress
-    from bppid.display import showing_progress
     from bppid.outputs import check_writable
 
     check_writable(out)
-    with showing_progress(Console(stderr=True)):
-        progress.report("Starting")
+    with shown_progress():
         from bppid.benchmark.report import save_benchmark, verdict
         from bppid.benchmark.running import plan, run_jobs
 

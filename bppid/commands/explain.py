@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bppid.commands.options import option
+from bppid.commands.options import option, shown_progress
 
 
 def explain(
@@ -17,18 +17,15 @@ def explain(
     ] = None,
 ) -> None:
     """Plot a bp controller's gains, learning curve, beliefs and Ms."""
-    from rich.console import Console
-
-    from bppid import progress
-    from bppid.display import showing_progress
-    from bppid.outputs import write_file
+    from bppid.outputs import check_writable, write_file
 
     path = out or Path("out", f"{Path(file_or_name).stem}_explained.png")
-    with showing_progress(Console(stderr=True)):
-        progress.report("Starting")
+    check_writable(path.parent)
+    with shown_progress():
         from bppid.insight import figure
         from bppid.results.plots.figure import check_format
 
-        file_format = check_format(path.suffix.removeprefix("."))
-        write_file(path, figure.explain(file_or_name).render(file_format))
+        file_format = check_format(path.suffix)
+        image = figure.explain(file_or_name).render(file_format)
+        write_file(path, image, inputs=[Path(file_or_name)])
     print(f"Plot: {path}")

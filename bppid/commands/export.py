@@ -1,12 +1,14 @@
 """`bppid export`: from a saved controller to C."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bppid.commands.options import option, quiet_progress
+from bppid.commands.options import option, shown_progress
+from bppid.errors import InputError
 
 
 def export(
@@ -20,14 +22,22 @@ def export(
         str | None, option("FILE", "The plant, if it could not be traced and so was not saved.")
     ] = None,
 ) -> None:
-    """Write a controller as C99, with a self-test and a gain schedule for a PLC."""
+    """Write a saved controller as C99.
+
+    A self-test and a gain schedule for a PLC go beside it.
+    """
     import bppid
-    from bppid import progress
+    from bppid.outputs import check_writable
 
     folder = out or Path("out", f"{file.stem}_c")
-    with quiet_progress():
-        progress.report("Loading the controller")
-        controller = bppid.load_controller(file, bppid.load_plant(plant) if plant else None)
+    if file.suffix.lower() == ".toml" or not (file.suffix or os.path.exists(file)):
+        raise InputError(
+            f"{file}: is not a saved controller.\n"
+            "bppid run writes one for each bp controller, such as out/oven/bp.json."
+        )
+    check_writable(folder)
+    with shown_progress(quiet=True):
+        controller = bppid.load_controller(file, bppid.load_plant(plant)) if plant else file
         exported = bppid.export(controller, folder, name=name or file.stem, precision=precision)
         summary = str(exported)
     sources = [str(path) for path in exported.files if path.suffix == ".c"]

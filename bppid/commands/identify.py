@@ -2,67 +2,63 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+from bppid.commands.options import Decimal, Delimiter, Encoding, Sheet, option, shown_progress
 
 
 def identify(
     log: Annotated[Path, typer.Argument(help="A CSV, text or Excel file with a row a sample.")],
     time: Annotated[
-        str | None, _option("COLUMN", "The time: a column's name, or its number from 1.")
+        str | None, option("COLUMN", "The time: a column's name, or its number from 1.")
     ] = None,
-    input: Annotated[str | None, _option("COLUMN", "The plant's input, u.")] = None,
-    output: Annotated[str | None, _option("COLUMN", "The plant's output, y.")] = None,
+    input: Annotated[str | None, option("COLUMN", "The plant's input, u.")] = None,
+    output: Annotated[str | None, option("COLUMN", "The plant's output, y.")] = None,
     dt: Annotated[
-        float | None, _option("STEP", "The time between rows, in place of --time.")
+        float | None, option("STEP", "The time between rows, in place of --time.")
     ] = None,
     model: Annotated[
         str,
-        _option(
+        option(
             "NAME",
             "fopdt, sopdt, fopdt-zero, sopdt-zero, integrator or integrator-lag. "
             "By default, the simplest that fits.",
         ),
     ] = "auto",
     u_limits: Annotated[
-        tuple[float, float] | None, _option("LOW HIGH", "The actuator's limits.")
+        tuple[float, float] | None, option("LOW HIGH", "The actuator's limits.")
     ] = None,
     u0: Annotated[
-        float | None, _option("U", "The input before the log, if it was stepped as the log began.")
+        float | None, option("U", "The input before the log, if it was stepped as the log began.")
     ] = None,
     validate: Annotated[
-        Path | None, _option("LOG", "A second log, with the same columns, to score the model on.")
+        Path | None, option("LOG", "A second log, with the same columns, to score the model on.")
     ] = None,
     out: Annotated[
-        Path | None, _option("FILE", "The plant file. By default, out/NAME.toml.")
+        Path | None, option("FILE", "The plant file. By default, out/NAME.toml.")
     ] = None,
-    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, _option("NAME", "Such as utf-8, gbk or cp1252.")] = None,
-    delimiter: Annotated[str | None, _option("MARK", "A character, tab or space.")] = None,
-    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None,
-    time_format: Annotated[str | None, _option("FORMAT", "Such as '%d/%m/%Y %H:%M:%S'.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    time_format: Annotated[str | None, option("FORMAT", "Such as '%d/%m/%Y %H:%M:%S'.")] = None,
     missing: Annotated[
-        list[float] | None, _option("NUMBER", "A number that marks a bad value. May be repeated.")
+        list[float] | None, option("NUMBER", "A number that marks a bad value. May be repeated.")
     ] = None,
 ) -> None:
-    """Fit a model to a logged test, and write a plant file and a plot.
+    """Fit a model to a logged test.
 
-    The last six options are needed only where a log is ambiguous without them.
+    It writes a plant file and a plot. The last six options are needed only where a log is
+    ambiguous without them.
     """
-    from rich.console import Console
+    with shown_progress(quiet=True):
+        from bppid import progress
+        from bppid.identification.identified import check_plant_path
+        from bppid.identification.identify import identify
 
-    from bppid import progress
-    from bppid.display import showing_progress
-    from bppid.identification.identified import check_plant_path
-    from bppid.identification.identify import identify
-
-    path = check_plant_path(out or Path("out", f"{log.stem}.toml"))
-    with showing_progress(Console(stderr=True, quiet=not Console(stderr=True).is_interactive)):
+        path = check_plant_path(out or Path("out", f"{log.stem or 'plant'}.toml"))
         found = identify(
             log,
             time=time,

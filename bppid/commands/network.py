@@ -14,8 +14,8 @@ from bppid.commands.options import (
     Encoding,
     Sheet,
     option,
-    quiet_progress,
     reading,
+    shown_progress,
 )
 from bppid.errors import InputError
 
@@ -113,7 +113,7 @@ def train(
     if validation is None:
         validation = VALIDATION * (len(network.samples[0]) >= FEWEST_TO_VALIDATE)
 
-    with quiet_progress():
+    with shown_progress(quiet=True):
         trained = _at_each_rate(
             network,
             learning_rate or [0.1 if optimiser == "sgd" else 0.01],

@@ -1,6 +1,7 @@
 """What several commands share."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 
 def option(metavar: str, text: str) -> Any:
+    """Return an option whose help states its default in words."""
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
@@ -25,10 +27,19 @@ def reading(sheet: Sheet, encoding: Encoding, delimiter: Delimiter, decimal: Any
     return Reading(sheet=sheet, encoding=encoding, delimiter=delimiter, decimal=decimal)
 
 
-def quiet_progress() -> AbstractContextManager[None]:
-    """Show a bar on a terminal, and nothing elsewhere."""
+@contextmanager
+def shown_progress(quiet: bool = False) -> Iterator[None]:
+    """Show a bar on a terminal. Elsewhere print a line for each task, unless `quiet`.
+
+    Import the tool inside the block, so that the bar is up while the libraries load.
+    """
     from rich.console import Console
 
+    from bppid import progress
     from bppid.display import showing_progress
 
-    return showing_progress(Console(stderr=True, quiet=not Console(stderr=True).is_interactive))
+    console = Console(stderr=True)
+    console.quiet = quiet and not console.is_interactive
+    with showing_progress(console):
+        progress.report("Starting")
+        yield

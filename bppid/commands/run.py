@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bppid.commands.options import option, shown_progress
+
 if TYPE_CHECKING:
     from bppid.scenario.scenario import Scenario
 
@@ -33,12 +35,8 @@ def run(
     file_or_name: Annotated[
         str, typer.Argument(help="A scenario file, or the name of a shipped scenario.")
     ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write. By default, out/NAME.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="The seed of the run's noise.")
-    ] = None,
+    out: Annotated[Path | None, option("DIR", "Where to write. By default, out/NAME.")] = None,
+    seed: Annotated[int | None, option("N", "The seed of the run's noise.")] = None,
     formats: Formats = None,
 ) -> None:
     """Run a scenario, and write its plots, report and tables."""
@@ -54,16 +52,15 @@ def run(
 
 
 def run_and_save(scenario: "Scenario", folder: Path, formats: list[Format] | None) -> None:
+    """Run a scenario, write its results into the folder, and print their summary."""
     from rich.console import Console
 
     from bppid import progress
-    from bppid.display import showing_progress
     from bppid.outputs import check_writable
     from bppid.schema import located
 
     check_writable(folder)
-    with showing_progress(Console(stderr=True)):
-        progress.report("Starting")
+    with shown_progress():
         from bppid import simulation
         from bppid.results.terminal import print_result
 

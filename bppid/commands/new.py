@@ -1,0 +1,28 @@
+"""`bppid new`: a scenario to start from."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bppid.commands.options import option
+from bppid.errors import InputError
+
+
+def new(
+    file: Annotated[Path, typer.Argument(help="The file to create.")] = Path("scenario.toml"),
+    plant: Annotated[
+        str | None,
+        option("NAME", "A shipped plant or a plant file. By default, a transfer function to edit."),
+    ] = None,
+) -> None:
+    """Write a commented scenario that runs as it is."""
+    from bppid.outputs import write_file
+    from bppid.scenario.template import template
+
+    if os.path.lexists(file):
+        raise InputError(f"{file}: already exists, and is left as it is.\nGive another file name.")
+    write_file(file, template(plant, file.parent).encode())
+    print(f"Wrote {file}. Edit it, or run it as it is:\n\n    bppid run {shlex.quote(str(file))}")
