@@ -1,24 +1,19 @@
 """Imports point one way: back along the flow from scenario file to command line."""
 
 import ast
+import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+from manual import PAGES
 
 import bppid
 
-LAYERS = [
-    "errors schema text gains progress threads outputs library display",
-    "kernel",
-    "model logs",
-    "tuning network",
-    "learning",
-    "kinds scenario rig",
-    "results simulation",
-    "batches benchmark insight advice identification exporting",
-    "commands cli __main__ __init__",
-]
-RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
+# The second column of the table in docs/architecture.md, and then the package's front doors.
+CELLS = re.findall(r"(?m)^\|[^|]+\| (`[^|]+) \|[^|]+\|$", PAGES["architecture.md"])
+LAYERS = [*(re.findall(r"\w+", cell) for cell in CELLS), ["__init__", "__main__"]]
+RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
 ROOT = Path(bppid.__file__).parent
 
 
@@ -45,6 +40,14 @@ def test_no_package_imports_from_a_later_layer(package):
         if name.startswith("bppid.") and RANKS[name.split(".")[1]] > RANKS[package]
     ]
     assert not later
+
+
+def test_no_packages_import_each_other_in_a_circle():
+    needs = {
+        package: {name.split(".")[1] for _, name in imports_of(package) if "bppid." in name}
+        for package in RANKS
+    }
+    TopologicalSorter({package: used - {package} for package, used in needs.items()}).prepare()
 
 
 def test_the_kernel_knows_nothing_of_tables_plots_or_python_control():

@@ -257,7 +257,7 @@ def test_a_nonlinear_plant_is_tuned_in_the_middle_of_its_setpoints(rule):
         (s / (s + 1) ** 2, RULES, "gain is zero"),
         (1 / s**3, RULES, "3 integrators"),
         (1 / s**2, set(RULES) - {"simc"}, "2 integrators"),
-        (1 / (s**2 + 0.2 * s + 1), set(RULES) - {"ziegler-nichols"}, "overshoots by 73%"),
+        (1 / (s**2 + 0.2 * s + 1), ["amigo", "cohen-coon", "lambda", "simc"], "overshoots by 73%"),
     ],
 )
 def test_no_rule_gives_the_reason(system, rules, reason):
