@@ -1,13 +1,17 @@
 """Check that the benchmark's baselines really are optimal.
 
-Differential evolution, from a random population, searches the same cost under the same Ms limit.
-It shares neither starts nor gradients with the optimiser under test.
+Differential evolution, from random tunings that are stable, searches the same cost under the same
+Ms limit. It shares neither starts nor gradients with the optimiser under test, whose answer gives
+only the scale of the box that is searched.
 
-    python benchmarks/baselines.py
+    python benchmarks/baselines.py [NAME...]      such as maglev or P1; by default, all
 """
 
+import sys
+from itertools import islice
+
 import numpy as np
-from scipy.optimize import differential_evolution
+from scipy.optimize import NonlinearConstraint, differential_evolution
 
 from bppid.benchmark import baselines
 from bppid.benchmark.protocol import Change
@@ -16,35 +20,49 @@ from bppid.gains import Tuning
 from bppid.threads import one_thread
 from bppid.tuning.frequency import Loops
 from bppid.tuning.optimal import MOST_B, Search, expected_cost, optimal_pid
+from bppid.tuning.trials import worst_ms
+
+# b, between the logarithms of factors on Kp, Ki, Kp dt (for Kd) and dt (for the filter).
+BOX = np.array([(-3, 1.5), (-2, 2), (-4, 5), (0, MOST_B), (-3, 6)])
+POPULATION, GENERATIONS, DRAWS = 30, 200, 100_000
 
 
 def excess(search: Search, tuning: Tuning, dt: float) -> float:
     """Return the share by which the tuning's cost exceeds the least that evolution finds."""
-    kp = max(tuning.kp, 2 * tuning.ki * dt, key=abs)
+    kp, random = max(tuning.kp, 2 * tuning.ki * dt, key=abs), np.random.default_rng(1)
 
     def decoded(genes: np.ndarray) -> Tuning:
         size = np.exp(genes)
         return Tuning(kp * size[0], tuning.ki * size[1], kp * dt * size[2], genes[3], dt * size[4])
 
+    def margin(genes: np.ndarray) -> float:
+        """Return 1 / Ms, which falls smoothly to 0 at instability and so leads to the limit."""
+        return 1 / worst_ms(search.loops, decoded(genes))
+
+    stable = filter(margin, random.uniform(*BOX.T, (DRAWS, len(BOX))))
     found = differential_evolution(
-        lambda genes: np.log(min(search.score(decoded(genes)), 1e30)),
-        [(-3, 1.5), (-2, 2), (-4, 5), (0, MOST_B), (-3, 6)],
-        popsize=6,
-        maxiter=50,
+        lambda genes: np.log(search.cost(decoded(genes))),
+        BOX,
+        constraints=NonlinearConstraint(margin, 1 / search.ms_limit, np.inf),
+        init=np.array(list(islice(stable, POPULATION))),
+        maxiter=GENERATIONS,
         tol=0,
         atol=5e-4,
         polish=False,
-        rng=1,
+        rng=random,
     )
+    if found.maxcv > 0:
+        raise SystemExit("Evolution found no tuning within the Ms limit, so it checks nothing.")
     return search.score(tuning) / np.exp(found.fun) - 1
 
 
 @one_thread()
-def main() -> None:
+def main(*names: str) -> None:
     worst: dict[str, float] = {}
-    for number, subject in enumerate(
-        s for s in batch_subjects() + nonlinear_subjects() if s.typical
-    ):
+    typical = [each for each in batch_subjects() + nonlinear_subjects() if each.typical]
+    for number, subject in enumerate(typical):
+        if names and not {subject.name, subject.family} & set(names):
+            continue
         brief = subject.brief(setpoint_moves=number % 2 == 0 or subject.family == "nonlinear")
         optimum = optimal_pid(brief)
         loops = Loops(brief.plant, brief.points, brief.dt)
@@ -63,4 +81,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

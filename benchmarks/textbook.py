@@ -12,12 +12,11 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from bppid.benchmark.batch_plants import batch_plants
 from bppid.benchmark.protocol import SAMPLES, ordinary_run
+from bppid.benchmark.subjects import batch_subjects
 from bppid.kernel.lanes import WIDE
 from bppid.kinds import as_kind
 from bppid.rig import Rig
-from bppid.tuning.brief import make_brief
 from bppid.tuning.episodes import Stage
 
 KINDS, RUNS = ("optimal", "surrogate", "neuron", "rbf"), 10
@@ -44,20 +43,11 @@ def measure(brief, kind):
 
 def main(every=1):
     ratios, simulations = {}, {}
-    for each in batch_plants()[:: int(every)]:
-        plant, unit = each.plant((-1.5, 1.5)), each.step_gain
-        brief = make_brief(
-            plant,
-            setpoints=(-0.15 * unit, 0.15 * unit),
-            loads=(-0.1, 0.1),
-            noise=0.001 * unit,
-            effort_weight=each.dt * unit,
-        )
-        costs, simulations[plant.name] = np.transpose([measure(brief, kind) for kind in KINDS])
-        ratios[plant.name] = costs / costs[0]
-        print(
-            f"{plant.name:16}", *(f"{ratio:6.3f}" for ratio in ratios[plant.name][1:]), flush=True
-        )
+    for subject in batch_subjects()[:: int(every)]:
+        name, brief = subject.name, subject.brief()
+        costs, simulations[name] = np.transpose([measure(brief, kind) for kind in KINDS])
+        ratios[name] = costs / costs[0]
+        print(f"{name:16}", *(f"{ratio:6.3f}" for ratio in ratios[name][1:]), flush=True)
     table = pd.DataFrame(ratios, KINDS).T
     summary = {
         "median ratio": table.median(),
