@@ -4,23 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bppid.schema import BadKey, Table
+from bppid.schema import Amount, BadKey, Bounds, Table
 from bppid.tuning.settings import Hidden, MsLimit, OvershootLimit, PiOnly
 
 
 class GainBounds(Table):
     """The lowest and highest value of each gain."""
 
-    kp: tuple[float, float] | None = None
-    ki: tuple[float, float] | None = None
-    kd: tuple[float, float] | None = None
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        for name, ends in self:
-            if ends and ends[0] > ends[1]:
-                raise BadKey(name, f"is {list(ends)}, high end first.\nWrite [lowest, highest].")
-        return self
+    kp: Bounds | None = None
+    ki: Bounds | None = None
+    kd: Bounds | None = None
 
 
 class Options(Table):
@@ -40,7 +33,7 @@ class Options(Table):
     training_steps: int | None = Field(
         None, ge=1, le=1_000_000, description="Weight updates in pretraining."
     )
-    gains: tuple[float, float, float] | None = Field(
+    gains: tuple[Amount, Amount, Amount] | None = Field(
         None, description="The starting [kp, ki, kd]. By default, those of the best fixed PID."
     )
     gain_bounds: Annotated[float, Field(ge=1)] | GainBounds | None = Field(

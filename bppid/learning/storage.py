@@ -25,6 +25,12 @@ from bppid.tuning.optimal import LONGEST_PHASE
 
 FORMAT, VERSION = "bppid controller", 1
 _MAX_BYTES = 200_000_000
+# The memory has its own checks, and a huge limit is a user's way of setting none.
+_ANY_SIZE: dict[str, Any] = {
+    "memory": True,
+    "options": {"gain_bounds", "ms_limit", "overshoot_limit"},
+    "structure": {"ms_limit": True, "bounds": {"__all__": {1}}},
+}
 
 Signal = Annotated[int, Field(ge=0, lt=SIGNALS)]
 Bound = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)] | None]
@@ -104,7 +110,7 @@ def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
 def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
     """Return the controller whose stored form this is."""
     stored = validate(Stored, data, None)
-    check_sizes(stored.model_dump(exclude={"memory"}))
+    check_sizes(stored.model_dump(exclude=_ANY_SIZE))
     brief = make_brief(stored.plant.build(plant), **dict(stored.told))
     if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
         raise InputError(

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from numbers import Integral
 
 from bppid.errors import InputError, suggest
-from bppid.logs.layout import Heading, tidy
+from bppid.logs.layout import TIME, Heading, tidy
 from bppid.schema import show
 
 Choice = str | int | None
 
 USUAL_NAMES = {
-    "time": r"t|(elapsed |date ?/?)?time( ?stamp)?( (s|ms|sec|min|h))?|seconds|zeit|时间|时刻",
+    "time": TIME,
     "input": r"u|input|mv|op|co|cv|输入|控制量",
     "output": r"y|output|pv|measurement|输出|测量值",
 }

@@ -12,8 +12,12 @@ from bppid.logs.options import MAX_COLUMNS
 HEAD_ROWS = 1000  # in which the table must begin
 _MOST_HEADER_ROWS = 6
 
+TIME = r"t|(elapsed |date ?/?)?time( ?stamp)?( (s|ms|sec|min|h))?|seconds|zeit|时间|时刻"
+
 _STAMP = re.compile(r"\W*(\d+[-/.年 ]\w+[-/.月 ]\d+|([A-Za-z]+,? ){1,2}\d+,? \d+|\d+:\d\d)")
 _NUMBER = re.compile(r"(\w+ ?[:=] ?)?[-+\N{MINUS SIGN}]?[.,]?\d[\d.,' eE+-]*[A-Za-z°%/μ]{0,5}")
+_PLAIN = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_BAD = re.compile(r"nan|nat|n/?a|null|none|bad|[-+]?inf|#n/a|#\S+[!?]|\?+", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.*?)[ _]*[(\[]([^()\[\]]*)[)\]]")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[%°].*|s|ms|secs?|seconds|min|minutes|h|V|mA|degC|rpm|units?")
 _COMMENT = "\N{ZERO WIDTH NO-BREAK SPACE}# "
@@ -82,7 +86,7 @@ def find_layout(head: list[list[str]]) -> Layout | None:
     if first is None:
         return None
     width = Counter(len(rows[i]) for i in late).most_common(1)[0][0]
-    while first and min(usual) in values[order[first - 1]] and len(rows[order[first - 1]]) >= width:
+    while first and _is_spoilt_data([rows[i] for i in order[:first]], usual, width):
         first -= 1
     above = [rows[i] for i in order[:first] if len(values[i] & usual) < len(usual)]
     header = _header_rows(above[-_MOST_HEADER_ROWS:], len(usual), width)
@@ -93,6 +97,21 @@ def find_layout(head: list[list[str]]) -> Layout | None:
 def _is_value(cell: str) -> bool:
     cell = tidy(cell[:100]).lstrip(_COMMENT[0])
     return bool(_NUMBER.fullmatch(cell) or _STAMP.match(cell))
+
+
+def _is_spoilt_data(top: list[list[str]], usual: set[int], width: int) -> bool:
+    """Say whether the last of a sheet's top rows is data with bad cells, and not a header."""
+    *higher, row = top
+    cells = [tidy(row[j][:100]) if j < len(row) else "" for j in sorted(usual)]
+    if _is_value(cells[0]) and len(row) >= width:
+        return True
+    if all(_is_value(cell) or _BAD.fullmatch(cell) for cell in cells):
+        return len(row) >= width and bool(higher or any(map(_is_value, cells)))
+    # Channels may be named by numbers, so only a row below other names is taken for data.
+    named = any(sum(bool(cell.strip()) for cell in each) >= len(usual) for each in higher)
+    numbers = sum(bool(_PLAIN.fullmatch(cell) or _STAMP.match(cell)) for cell in cells)
+    first_name = Heading.of(1, cells[0]).name.casefold()
+    return named and 2 * numbers >= len(cells) and not re.fullmatch(TIME, first_name)
 
 
 def _header_rows(above: list[list[str]], used: int, width: int) -> list[list[str]]:

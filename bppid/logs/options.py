@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from bppid.schema import Table
+from bppid.schema import Interval, Table
 
 MAX_BYTES = 256_000_000
 MAX_UNPACKED_BYTES = 400_000_000  # of a workbook
@@ -15,9 +15,7 @@ MAX_COLUMNS = 1000
 class Reading(Table):
     """How to read a log. All but `dt` are worked out from the log when left out."""
 
-    dt: float | None = Field(
-        default=None, gt=1e-30, lt=1e30, description="The time between rows, with no time column."
-    )
+    dt: Interval | None = Field(None, description="The time between rows, with no time column.")
     sheet: str | None = Field(default=None, description="The name of a workbook's sheet.")
     encoding: str | None = Field(default=None, description="Such as utf-8, gbk or cp1252.")
     delimiter: str | None = Field(

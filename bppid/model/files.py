@@ -12,9 +12,12 @@ from pydantic import Field, model_validator
 
 from bppid.errors import InputError, suggest
 from bppid.library import headline, shipped
+from bppid.model.dynamics import check_order
 from bppid.model.plant import Plant, PlantSettings
 from bppid.model.realisation import from_polynomials
 from bppid.schema import BadKey, located, read_toml, show, validate
+
+MAX_CHAIN = 50  # of plant files, each naming the next
 
 Numbers = Annotated[list[float], Field(min_length=1)]
 Roots = list[float | tuple[float, float]]
@@ -105,8 +108,10 @@ class PlantTable(PlantSettings):
         if self.num and self.den:
             return from_polynomials(self.num, self.den, discrete)
         if self.poles is not None and self.gain is not None:
-            num, den = _polynomial(self.zeros), _polynomial(self.poles)
-            return from_polynomials(self.gain * num, den, discrete)
+            with np.errstate(all="ignore"):
+                num, den = self.gain * _polynomial(self.zeros), _polynomial(self.poles)
+            return from_polynomials(num, den, discrete)
+        check_order(len(self.a) if isinstance(self.a, list) else 1)
         import control
 
         try:
@@ -156,6 +161,8 @@ def _read(path: Path, within: tuple[Path, ...]) -> Plant:
             raise InputError(
                 "leads back to itself through file =.\nGive the equations in one file."
             )
+        if len(within) > MAX_CHAIN:
+            raise InputError(f"is reached through over {MAX_CHAIN} files.\nName it directly.")
         if path.suffix.lower() == ".py":
             return _run(path)
         keys = read_toml(path)
@@ -195,4 +202,5 @@ def _run(path: Path) -> Plant:
 def _polynomial(roots: Roots) -> np.ndarray:
     reals = [root for root in roots if not isinstance(root, tuple)]
     pairs = np.array([complex(*root) for root in roots if isinstance(root, tuple)])
+    check_order(len(reals) + 2 * len(pairs))
     return np.atleast_1d(np.poly([*reals, *pairs, *pairs.conj()]))

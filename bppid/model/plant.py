@@ -5,38 +5,44 @@ import math
 import warnings
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from bppid.model.dynamics import Linear, Nonlinear
 from bppid.model.systems import Start, convert
-from bppid.schema import BadKey, Table, show
+from bppid.schema import LARGEST, Amount, BadKey, Interval, Range, Table, Text, show
 
-Limit = Annotated[float, Field(allow_inf_nan=True)]
+_OPEN = (-math.inf, math.inf)
+
+
+def _none_if_huge(limit: float) -> float:
+    """Other tools write the largest float for a limit that is not there."""
+    return math.copysign(math.inf, limit) if abs(limit) > LARGEST else limit
+
+
+Limit = Annotated[float, Field(allow_inf_nan=True), AfterValidator(_none_if_huge)]
 
 
 class PlantSettings(Table):
     """All that is said of a plant, apart from its equations and where they start."""
 
-    delay: float = Field(0.0, ge=0, description="The dead time, in the plant's unit of time.")
-    u_limits: tuple[Limit, Limit] = Field(
-        (-math.inf, math.inf), description="The [lowest, highest] input."
-    )
+    delay: Amount = Field(0.0, ge=0, description="The dead time, in the plant's unit of time.")
+    u_limits: tuple[Limit, Limit] = Field(_OPEN, description="The [lowest, highest] input.")
     rate_limit: Limit = Field(math.inf, gt=0, description="The input's fastest change, per time.")
-    y0: float | None = Field(None, description="The output at the start.")
-    setpoints: tuple[float, float] | None = Field(
+    y0: Amount | None = Field(None, description="The output at the start.")
+    setpoints: Range | None = Field(
         None, description="The working range: the [lowest, highest] setpoint."
     )
-    dt: float | None = Field(None, gt=0, description="A suitable time between samples.")
-    noise: float | None = Field(None, ge=0, description="The sensor's standard deviation.")
-    period: float | None = Field(None, gt=0, description="A discrete plant's time between steps.")
-    name: str = "plant"
-    description: str = ""
-    source: str = ""
-    time_unit: str = ""
-    u_name: str = ""
-    u_unit: str = ""
-    y_name: str = ""
-    y_unit: str = ""
+    dt: Interval | None = Field(None, description="A suitable time between samples.")
+    noise: Amount | None = Field(None, ge=0, description="The sensor's standard deviation.")
+    period: Interval | None = Field(None, description="A discrete plant's time between steps.")
+    name: Text = "plant"
+    description: Text = ""
+    source: Text = ""
+    time_unit: Text = ""
+    u_name: Text = ""
+    u_unit: Text = ""
+    y_name: Text = ""
+    y_unit: Text = ""
 
     @field_validator("u_limits", mode="before")
     @classmethod
@@ -45,16 +51,12 @@ class PlantSettings(Table):
             return [bound if end is None else end for end, bound in zip(ends, _OPEN, strict=True)]
         return ends
 
-    @field_validator("u_limits", "setpoints")
+    @field_validator("u_limits")
     @classmethod
-    def _lowest_first(cls, ends: Any, about: Any) -> Any:
-        may_meet = about.field_name == "setpoints"
-        if ends and not (ends[0] < ends[1] or (may_meet and ends[0] == ends[1])):
+    def _leave_room(cls, ends: tuple[float, float]) -> tuple[float, float]:
+        if not ends[0] < ends[1]:
             raise BadKey((), f"is {show(list(ends))}, but must be [lowest, highest].\nCorrect it.")
         return ends
-
-
-_OPEN = (-math.inf, math.inf)
 
 
 class Plant:

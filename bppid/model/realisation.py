@@ -9,7 +9,10 @@ from scipy.linalg.lapack import dgebal
 from bppid.errors import InputError
 from bppid.model.dynamics import Linear, check_order
 
+_EXTREME = 1e100
 
+
+@np.errstate(all="ignore")
 def from_polynomials(num: ArrayLike, den: ArrayLike, discrete: bool = False) -> Linear:
     """Return the realisation of num / den, whose coefficients are in descending powers.
 
@@ -27,19 +30,20 @@ def from_polynomials(num: ArrayLike, den: ArrayLike, discrete: bool = False) -> 
         )
     check_order(order)
     last = np.flatnonzero(bottom)[-1]
-    with np.errstate(all="ignore"):
-        pace = 1.0 if discrete or not last else abs(bottom[last] / bottom[0]) ** (1 / last)
-        scales = bottom[0] * pace ** np.arange(order + 1.0)
-        top, bottom = np.pad(top, (order + 1 - len(top), 0)) / scales, bottom / scales
-        c = _finite(top[1:] - top[0] * bottom[1:])
+    pace = 1.0 if discrete or not last else abs(bottom[last] / bottom[0]) ** (1 / last)
+    scales = bottom[0] * pace ** np.arange(order + 1.0)
+    top, bottom = np.pad(top, (order + 1 - len(top), 0)) / scales, bottom / scales
+    c = _finite(top[1:] - top[0] * bottom[1:])
     a = np.eye(order, k=-1)
     a[:1] = -_finite(bottom[1:])
     a, units = balance(a)
     c = c * units
     gain = c[np.abs(c).argmax()] if c.any() else 1.0
-    return Linear(a * pace, (np.arange(order) == 0) * gain * pace / units, c / gain, float(top[0]))
+    b = (np.arange(order) == 0) * gain * pace / units
+    return _moderate(Linear(a * pace, b, c / gain, float(top[0])))
 
 
+@np.errstate(all="ignore")
 def from_matrices(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: float) -> Linear:
     """Return these equations, less any state that has no path from the input to the output."""
     a, b, c = _finite(a), _finite(b).ravel(), _finite(c).ravel()
@@ -50,7 +54,7 @@ def from_matrices(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: float) -> Linear:
         driven, seen = driven | ((a != 0) @ driven), seen | (seen @ (a != 0))
     kept = driven & seen
     a, units = balance(a[np.ix_(kept, kept)])
-    return Linear(a, b[kept] / units, c[kept] * units, float(_finite(d)))
+    return _moderate(Linear(a, b[kept] / units, c[kept] * units, float(_finite(d))))
 
 
 def balance(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +63,17 @@ def balance(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return a, np.ones(0)
     balanced, _, _, scales, _ = dgebal(a, scale=1, permute=0)
     return balanced, scales
+
+
+def _moderate(linear: Linear) -> Linear:
+    """Refuse equations whose speed or gain would overflow in tuning."""
+    a, b, c, d = (np.abs(part).max(initial=0.0) for part in vars(linear).values())
+    if not all(size == 0 or 1 / _EXTREME < size < _EXTREME for size in (a, b, c, b * c + d)):
+        raise InputError(
+            f"The plant's coefficients give it a speed or a gain beyond {1 / _EXTREME:g} to "
+            f"{_EXTREME:g}.\nCheck them, or use other units."
+        )
+    return linear
 
 
 def _finite(values: Any) -> np.ndarray:

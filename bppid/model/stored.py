@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from bppid.errors import InputError
 from bppid.kernel.program import Op, Tape
 from bppid.model.dynamics import MAX_INSTRUCTIONS, MAX_ORDER, Linear, Nonlinear
-from bppid.model.plant import Plant
-from bppid.schema import BadKey, Table
+from bppid.model.plant import Plant, PlantSettings
+from bppid.schema import UNKNOWN, BadKey, Table
 
 Vector = Annotated[tuple[float, ...], Field(max_length=MAX_ORDER)]
 
@@ -60,13 +60,19 @@ class StoredNonlinear(Table):
     x0: Vector
     parameters: dict[str, float] = Field(max_length=MAX_INSTRUCTIONS)
     tapes: tuple[StoredTape, StoredTape] | None
+    # Tapes know parameters by their order, which a program that rewrites JSON need not keep.
+    order: tuple[str, ...] | None = None
 
     def build(self) -> Nonlinear | None:
         if self.tapes is None:
             return None
         (update, output), sizes = self.tapes, (len(self.x0), len(self.parameters))
         tapes = update.build(*sizes, results=len(self.x0)), output.build(*sizes, results=1)
-        return Nonlinear.from_tapes(np.array(self.x0), self.parameters, tapes)
+        names = self.order or tuple(self.parameters)
+        if sorted(names) != sorted(self.parameters):
+            raise BadKey("nonlinear", "has an order that is not of its parameters.")
+        parameters = {name: self.parameters[name] for name in names}
+        return Nonlinear.from_tapes(np.array(self.x0), parameters, tapes)
 
 
 class StoredPlant(Table):
@@ -94,7 +100,8 @@ class StoredPlant(Table):
             return cls(settings=settings, u0=plant.u0, linear=matrices)
         tapes = model.tapes and [StoredTape.of(tape) for tape in model.tapes]
         equations = {"x0": model.x0.tolist(), "parameters": model.parameters, "tapes": tapes}
-        return cls(settings=settings, u0=plant.u0, nonlinear=equations)
+        order = {"order": tuple(model.parameters)}
+        return cls(settings=settings, u0=plant.u0, nonlinear=equations | order)
 
     def build(self, given: Plant | None) -> Plant:
         """Return the plant, with the equations of `given` if there is one."""
@@ -106,8 +113,8 @@ class StoredPlant(Table):
                 "its plant is a Python function that could not be traced, so it is not stored.\n"
                 "Pass that plant: load_controller(path, plant=...)."
             )
-        if self.settings.keys() - Plant.__annotations__.keys() or "u0" in self.settings:
-            raise BadKey("settings", "has a key that is not a plant's.")
+        for key in self.settings.keys() - PlantSettings.model_fields.keys():
+            raise BadKey(("plant", "settings", key), f"{UNKNOWN}\nRemove it.")
         return Plant(dynamics, u0=self.u0, **self.settings)
 
 

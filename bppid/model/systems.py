@@ -11,7 +11,7 @@ from bppid.errors import InputError, suggest
 from bppid.model.dynamics import Linear, Nonlinear
 from bppid.model.realisation import from_matrices, from_polynomials
 from bppid.model.steady import Balance
-from bppid.schema import show
+from bppid.schema import LARGEST, show
 
 
 class Converted(NamedTuple):
@@ -157,8 +157,10 @@ def _numbers(key: str, given: Any, count: int | None) -> np.ndarray:
         values = np.asarray(given).ravel()
     except ValueError:  # lists of unequal length
         values = np.array([np.nan])
-    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise InputError(f"{key} is {given!r}.\nGive finite numbers.")
+    if values.dtype.kind not in "iuf" or not (np.abs(values) <= LARGEST).all():
+        raise InputError(
+            f"{key} is {show(given)}.\nGive finite numbers, up to {LARGEST:g} in size."
+        )
     if count is not None and len(values) != count:
         raise InputError(f"{key} has {len(values)} values, but needs {count}.\nCorrect it.")
     return values.astype(float)

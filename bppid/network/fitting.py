@@ -84,6 +84,10 @@ class History:
     learning_rate: list[float] = field(default_factory=list)
     stopped: str = ""
 
+    def __repr__(self) -> str:
+        last = f", loss {self.loss[-1]:.3g}, stopped by {self.stopped}" if self.loss else ""
+        return f"<History of {len(self.loss):,} epochs{last}>"
+
     def extend(self, later: "History") -> None:
         self.loss += later.loss
         self.validation_loss += later.validation_loss

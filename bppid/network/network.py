@@ -17,7 +17,7 @@ from bppid.network.fitting import History, Regime, Samples, train
 from bppid.network.layout import Layout, finite_numbers
 from bppid.network.passes import Pass, open_pass
 from bppid.network.scaling import Scale
-from bppid.network.storage import Columns, Stored, read_stored
+from bppid.network.storage import MAX_BYTES, Columns, Stored, read_stored
 from bppid.outputs import write_file
 from bppid.schema import Table, validate
 
@@ -207,7 +207,13 @@ class Network:
 
     def save(self, path: str | Path) -> Path:
         """Write the network as JSON, whole or not at all."""
-        return write_file(path, self.to_json().encode())
+        content = self.to_json().encode()
+        if len(content) > MAX_BYTES:
+            raise InputError(
+                f"{path}: would be {len(content) / 1e6:.0f} MB, and the limit for loading it is "
+                f"{MAX_BYTES / 1e6:g} MB.\nUse fewer units."
+            )
+        return write_file(path, content)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

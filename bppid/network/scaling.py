@@ -15,7 +15,10 @@ _TARGET_RANGES = {
 
 
 class Scale(NamedTuple):
-    """A user's value is `offset` + `unit` x the network's, column by column."""
+    """A user's value is `offset` + `unit` x the network's, column by column.
+
+    What overflows is infinite, as it is in the kernel, and training then stops as diverged.
+    """
 
     offset: np.ndarray
     unit: np.ndarray
@@ -25,6 +28,7 @@ class Scale(NamedTuple):
         return cls(np.zeros(columns), np.ones(columns))
 
     @classmethod
+    @np.errstate(all="ignore")
     def spanning(cls, rows: np.ndarray, activations: Sequence[str]) -> Self:
         """Return the scale that fits each column to its activation's range; by default, -1 to 1."""
         low, high = np.transpose([_TARGET_RANGES.get(name, (-1, 1)) for name in activations])
@@ -33,8 +37,10 @@ class Scale(NamedTuple):
         unit = span / (high - low)
         return cls((least + most) / 2 - unit * (low + high) / 2, unit)
 
+    @np.errstate(all="ignore")
     def inward(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.offset) / self.unit
 
+    @np.errstate(all="ignore")
     def outward(self, rows: np.ndarray) -> np.ndarray:
         return self.offset + self.unit * rows

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from bppid.network.layout import Layout
-from bppid.schema import BadKey, Table, read_json, validate
+from bppid.schema import BadKey, Table, Text, read_json, validate
 
 FORMAT, VERSION = "bppid-network", 1
-_MAX_BYTES = 500_000_000
+MAX_BYTES = 500_000_000
 
 
 class StoredScale(Table):
@@ -30,9 +30,9 @@ class Columns(Table):
     A classifier has one output name, and an output unit for each of its `classes`.
     """
 
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    classes: tuple[str, ...] = ()
+    inputs: tuple[Text, ...]
+    outputs: tuple[Text, ...]
+    classes: tuple[Text, ...] = ()
 
 
 class Stored(Table):
@@ -63,4 +63,4 @@ class Stored(Table):
 
 
 def read_stored(path: str | Path) -> Stored:
-    return validate(Stored, read_json(path, FORMAT, VERSION, _MAX_BYTES), path)
+    return validate(Stored, read_json(path, FORMAT, VERSION, MAX_BYTES), path)

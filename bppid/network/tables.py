@@ -1,6 +1,5 @@
 """A user's table of samples: any file that the log reader opens, with no time column needed."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,8 +14,6 @@ from bppid.logs.numbers import decimal_mark, to_numbers
 from bppid.logs.options import Reading
 from bppid.logs.sheets import open_sheets
 from bppid.schema import located, show
-
-_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 
 class SampleTable:
@@ -98,14 +95,6 @@ class SampleTable:
 
 
 def _layout(head: list[list[str]]) -> Layout | None:
-    """Return the layout of a table, which unlike a log may have one row, and can spare none."""
-    filled = [i for i, row in enumerate(head) if "".join(row).strip()]
-    if not filled or not (layout := find_layout([*head, head[filled[-1]]])):
-        return None
-    # A log's reader would take early rows with a bad cell for part of the header.
-    sound = head[min(layout.start, filled[-1])]
-    for i in reversed([i for i in filled[1:] if i < layout.start]):
-        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in head[i]) < len(layout.filled):
-            break
-        head[i] = sound
-    return find_layout([*head, sound])
+    """Return the layout of a table, which unlike a log may have only one row."""
+    filled = [row for row in head if "".join(row).strip()]
+    return find_layout(head + filled[-1:])

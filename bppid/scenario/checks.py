@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from bppid.errors import suggest
+from bppid.errors import InputError, suggest
 from bppid.scenario.events import Event
 from bppid.scenario.timing import MAX_SAMPLES, ROUNDING
 from bppid.schema import BadKey, show
@@ -27,6 +27,7 @@ def check(scenario: "Scenario") -> None:
     if differences := scenario.true_plant.model_dump(exclude_defaults=True, exclude={"noise"}):
         for key, problem in _plant_faults(Event(at=0, **differences), scenario):
             raise BadKey(("true_plant", key), problem)
+    _check_longest_delay(scenario)
     _check_clashes(scenario)
     _check_numbering(scenario)
 
@@ -44,6 +45,15 @@ def _check_length(duration: float, dt: float) -> None:
             "duration",
             f"is {show(duration)}, which at dt = {show(dt)} is {steps:.8g} samples; "
             f"the limit is {MAX_SAMPLES:,}.\nShorten the run or lengthen dt.",
+        )
+
+
+def _check_longest_delay(scenario: "Scenario") -> None:
+    factor = scenario.true_plant.delay * max([1, *(each.delay or 0 for each in scenario.events)])
+    if factor > 1 and (samples := factor * scenario.plant.delay / scenario.dt) > MAX_SAMPLES:
+        raise InputError(
+            f"A delay factor of {show(factor)} makes a dead time of {samples:.8g} samples; "
+            f"the limit is {MAX_SAMPLES:,}.\nLower the factor or lengthen dt."
         )
 
 

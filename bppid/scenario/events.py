@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, WrapValidator, model_validator
 
 from bppid.scenario.replay import Replay
-from bppid.schema import BadKey, Table
+from bppid.schema import Amount, BadKey, Table, Text
 
 MAX_FACTOR = 1000
 
@@ -30,7 +30,7 @@ def _level_or_replay(given: Any, as_level: Any) -> Any:
     return Replay(**given) if isinstance(given, dict) else as_level(given)
 
 
-Level = Annotated[float | Replay | None, WrapValidator(_level_or_replay)]
+Level = Annotated[Amount | Replay | None, WrapValidator(_level_or_replay)]
 
 
 class Event(Table):
@@ -53,7 +53,7 @@ class Event(Table):
     """
 
     at: float = Field(ge=0, description="When the event happens, in the plant's unit of time.")
-    name: str | None = Field(
+    name: Text | None = Field(
         default=None, max_length=60, description="A few words to mark it in plots."
     )
     setpoint: Level = Field(default=None, description="The new setpoint, in units of y.")
@@ -84,7 +84,7 @@ class Event(Table):
     shape: Literal["sine", "square"] | None = Field(
         default=None, description="A wave about the level given. Leave it out for a step or a ramp."
     )
-    amplitude: float | None = Field(default=None, description="How far a wave swings to each side.")
+    amplitude: Amount | None = Field(None, description="How far a wave swings to each side.")
     period: float | None = Field(
         default=None, gt=0, description="The time of one full cycle of a wave."
     )

@@ -8,11 +8,13 @@ from pydantic import Field
 
 from bppid.errors import InputError, suggest
 from bppid.library import shipped
-from bppid.model.files import PlantTable
+from bppid.model.files import EQUATION_KEYS, PlantTable
 from bppid.scenario.replay import files_beside
 from bppid.scenario.scenario import Scenario
 from bppid.scenario.settings import Settings
 from bppid.schema import UNKNOWN, BadKey, located, read_toml
+
+_IS_A_PLANT = "is a plant, not a scenario.\nWrite a scenario for it: bppid new --plant {}"
 
 
 class ScenarioFile(Settings):
@@ -53,6 +55,8 @@ def load_scenario(path_or_name: str | Path) -> Scenario:
 
 
 def _checked(keys: dict[str, Any]) -> ScenarioFile:
+    if not keys.keys() & {"plant", "duration"} and keys.keys() & EQUATION_KEYS:
+        raise InputError(_IS_A_PLANT.format("FILE"))
     try:
         return ScenarioFile(**keys)
     except BadKey as fault:
@@ -76,7 +80,10 @@ def _find(path_or_name: str | Path) -> Path:
         return names[str(path)]
     if os.path.exists(path):
         return path
-    beside = {str(each): each for each in path.parent.glob("*.toml")}
+    if str(path) in shipped("plants"):
+        raise InputError(f"{path}: {_IS_A_PLANT.format(path)}")
+    nearby = path.parent.glob("*.toml") if os.path.isdir(path.parent) else ()
+    beside = {str(each): each for each in nearby}
     raise InputError(
         f"{path}: is neither a file nor a shipped scenario.\n{suggest(str(path), names | beside)}"
     )

@@ -13,7 +13,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from bppid.errors import InputError
 from bppid.logs.options import Reading
-from bppid.schema import BadKey
+from bppid.schema import LARGEST, Amount, BadKey
 
 _folder: ContextVar[Path] = ContextVar("folder")
 
@@ -40,8 +40,8 @@ class Replay(Reading):
     data: Any = Field(default=None, repr=False, description="Or a DataFrame or dict of columns.")
     column: str | int | None = Field(default=None, description="Its name, or its number from 1.")
     time: str | int | None = Field(default=None, description="The time's column, unless dt is set.")
-    scale: float = Field(default=1.0, gt=-1e30, lt=1e30, description="A factor on each value.")
-    offset: float = Field(default=0.0, description="Added after scaling.")
+    scale: Amount = Field(default=1.0, description="A factor on each value.")
+    offset: Amount = Field(default=0.0, description="Added after scaling.")
     interpolate: bool = Field(default=False, description="Join the rows with straight lines.")
     _course: _Course = PrivateAttr()
 
@@ -64,6 +64,8 @@ class Replay(Reading):
             raise InputError(as_keys) from None
         values = self.offset + self.scale * series.signals["series"]
         good = ~np.isnan(values)
+        if np.abs(values[good]).max() > LARGEST:
+            raise BadKey("scale", f"takes the series past the limit of {LARGEST:g}.\nLower it.")
         self._course = _Course(series.time[good], values[good], series.time_unit)
         return self
 

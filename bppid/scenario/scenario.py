@@ -14,7 +14,7 @@ from bppid.scenario.events import FACTORS, PARAMETER, Event
 from bppid.scenario.pieces import Piece, span, split
 from bppid.scenario.settings import Settings
 from bppid.scenario.timing import first_sample, sample_count
-from bppid.schema import BadKey, located
+from bppid.schema import BadKey, Interval, located
 
 if TYPE_CHECKING:
     from bppid.tuning.brief import Brief
@@ -60,7 +60,7 @@ class Scenario(Settings):
     """
 
     plant: InstanceOf[Plant] = Field(description="Build one with bppid.Plant or bppid.load_plant.")
-    dt: float = Field(gt=0, description="The time between samples.")
+    dt: Interval = Field(description="The time between samples.")
     source: str | None = Field(
         default=None, description="The file it came from, which errors name."
     )
@@ -102,9 +102,11 @@ class Scenario(Settings):
 
     @property
     def files(self) -> list[Path]:
-        """Its own file and the logs that it replays, which no output may overwrite."""
+        """Its own file, its plant's and the logs that it replays, which no output may overwrite."""
         logs = [replay.file for event in self.events for replay in event.replays.values()]
-        return [Path(file) for file in (self.source, *logs) if file]
+        named = self.plant_table and self.plant_table.file
+        plant = Path(self.source).parent / named if self.source and named else None
+        return [Path(file) for file in (self.source, plant, *logs) if file]
 
     def sample_of(self, event: Event) -> int:
         """Return the sample at which an event acts: the first at or after its time."""

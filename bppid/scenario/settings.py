@@ -2,24 +2,17 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, field_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from bppid.kinds import DEFAULT_KINDS, Kind, as_kind
 from bppid.scenario.events import MAX_FACTOR, Event
 from bppid.scenario.sweep import Sweep
-from bppid.schema import BadKey, Table, show
+from bppid.schema import Amount, BadKey, Interval, Range, Table, Text, show
 
 MAX_EVENTS = 10_000
 MAX_CONTROLLERS = 32
 
 
-def _lowest_first(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] > ends[1]:
-        raise BadKey((), f"is {show(list(ends))}, but must be [lowest, highest].\nSwap the two.")
-    return ends
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_lowest_first)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 AnyKind = Annotated[SerializeAsAny[Kind], BeforeValidator(as_kind)]
 
@@ -33,7 +26,7 @@ class Training(Table):
     loads: Range | None = Field(
         default=None, description="The [lowest, highest] load. By default, those in the run."
     )
-    noise: float | None = Field(
+    noise: Amount | None = Field(
         default=None, ge=0, description="The sensor's standard deviation. By default, the true one."
     )
     seed: Seed = Field(default=0, description="The seed of training and tuning.")
@@ -46,9 +39,9 @@ class Valve(Table):
     (He's model). Backlash adds half of itself to each.
     """
 
-    stiction: float = Field(0.0, ge=0, description="The pull that frees the valve.")
-    friction: float = Field(0.0, ge=0, description="How far a moving valve trails u.")
-    backlash: float = Field(0.0, ge=0, description="The play taken up at each reversal.")
+    stiction: Amount = Field(0.0, ge=0, description="The pull that frees the valve.")
+    friction: Amount = Field(0.0, ge=0, description="How far a moving valve trails u.")
+    backlash: Amount = Field(0.0, ge=0, description="The play taken up at each reversal.")
 
     @property
     def bands(self) -> tuple[float, float]:
@@ -73,27 +66,26 @@ class TruePlant(Table):
 class Settings(Table):
     """A scenario but for its plant."""
 
-    name: str = Field(
+    name: Text = Field(
         default="scenario", min_length=1, description="A short name. By default, the file's."
     )
-    title: str = Field(
+    title: Text = Field(
         default="", description="The heading of plots and reports. By default, the name."
     )
-    description: str = Field(default="", description="The situation, in a sentence.")
-    dt: float | None = Field(
+    description: Text = Field(default="", description="The situation, in a sentence.")
+    dt: Interval | None = Field(
         default=None,
-        gt=0,
         description="The time between samples. By default, what the plant suggests.",
     )
-    duration: float = Field(gt=0, description="The length of the run, in the plant's unit of time.")
+    duration: Interval = Field(description="The length of the run, in the plant's unit of time.")
     seed: Seed = Field(default=0, description="The seed of the run's noise.")
-    noise: float = Field(
+    noise: Amount = Field(
         default=0.0, ge=0, description="The sensor's standard deviation. By default, the plant's."
     )
-    quantisation: float = Field(
+    quantisation: Amount = Field(
         default=0.0, ge=0, description="The sensor's resolution, in units of y."
     )
-    effort_weight: float | None = Field(
+    effort_weight: Amount | None = Field(
         default=None,
         ge=0,
         description="The weight of TV in the cost. By default, dt x |step gain|.",

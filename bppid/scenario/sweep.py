@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from bppid.schema import BadKey, Table, show
+from bppid.schema import Amount, BadKey, Table, show
 
 MAX_POINTS = 10_000_000
 
@@ -16,18 +16,20 @@ MAX_POINTS = 10_000_000
 class Span(Table):
     """A range: `count` evenly spaced values or, without a count, the sweep's random samples."""
 
-    start: float = Field(alias="from", description="One end of the range.")
-    to: float = Field(description="The other end.")
+    start: Amount = Field(alias="from", description="One end of the range.")
+    to: Amount = Field(description="The other end.")
     count: int | None = Field(None, ge=2, le=MAX_POINTS, description="The number of values.")
     log: bool = Field(False, description="Spread the values evenly in their logarithm.")
     whole: bool = Field(False, description="Round the values to whole numbers.")
 
     @model_validator(mode="after")
     def _has_values(self) -> Self:
-        if self.start == self.to or not math.isfinite(self.to - self.start):
+        if self.start == self.to:
             raise BadKey("to", f"is {show(self.to)}, which makes no usable range.\nChange an end.")
         if self.log and np.sign(self.start) != np.sign(self.to):
             raise BadKey("log", "is true, but the range reaches 0.\nMove an end, or leave out log.")
+        if self.whole and max(abs(self.start), abs(self.to)) >= 2**63:
+            raise BadKey("whole", "is true, but the range passes 2^63.\nMove an end.")
         return self
 
     def at(self, shares: np.ndarray) -> np.ndarray:
@@ -107,7 +109,11 @@ class Sweep(Table):
 
     def axes(self) -> list[Axis]:
         """Return each key's values. The first key varies slowest, and the samples fastest."""
-        *places, sample = np.indices(self.shape, np.int32).reshape(len(self.shape), -1)
+        points, places = np.arange(math.prod(self.shape), dtype=np.int32), list[np.ndarray]()
+        for length in reversed(self.shape):
+            points, place = np.divmod(points, length)
+            places.insert(0, place)
+        sample = places.pop()
         random, axes = np.random.default_rng(self.sample_seed), []
         for key, given in self.values.items():
             if not isinstance(given, Span):
@@ -152,7 +158,7 @@ def _flattened(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Spa
         elif (
             isinstance(given, list | tuple | range | np.ndarray)
             and np.iterable(given)
-            and len(given)
+            and 0 < len(given[: MAX_POINTS + 1]) <= MAX_POINTS
         ):
             yield key, [each.tolist() if hasattr(each, "tolist") else each for each in given]
         else:

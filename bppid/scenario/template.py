@@ -21,7 +21,7 @@ u_limits = [-5, 5]     # leave out for no limits
 
 TEMPLATE = """\
 # A bppid scenario. Times and levels are in the plant's own units.
-# Every key is described in docs/scenarios.md.
+# The manual's Scenarios page describes every key.
 
 # title = "The heading of plots and reports"
 dt = {dt}
@@ -69,7 +69,7 @@ load = 0
 #
 # [[controllers]]
 # kind = "rule"
-# rule = "simc"  # or amigo, ziegler-nichols, cohen-coon, lambda
+# rule = "simc"  # bppid list shows the rules and the kinds
 # pi = true
 #
 # [[controllers]]
