@@ -58,8 +58,13 @@ class NonlinearPlant(State):
     sizes: Array[float]  # a typical excursion of each state
     step: Lanes  # the adaptive step last used, in samples
     gave_up: Lanes
-    slopes: Array[Lanes]  # f at each stage, or its adjoint
+    slopes: Array[Lanes]  # the adjoint of f at each stage
     next_x: Array[Lanes]
+
+
+@equation
+def _slope(f: Program, row: int, state: int) -> Lanes:
+    return f.registers[row, f.results[state]]
 
 
 @routine
@@ -67,7 +72,7 @@ def _runge_kutta(
     plant: NonlinearPlant, row: int, x: Array[Lanes], v: Lanes, t: Lanes, span: Lanes, speed: Lanes
 ) -> None:
     """Set next_x to the state after `span` of time, using the program's rows from `row` on."""
-    f, slopes, stages = plant.update, plant.slopes, len(plant.weights)
+    f, stages = plant.update, len(plant.weights)
     h = span * speed
     for stage in range(stages):
         f.registers[row + stage, TIME] = multiply_add(plant.nodes[stage], span, t)
@@ -75,15 +80,14 @@ def _runge_kutta(
         for i in range(len(x)):
             value = x[i]
             for earlier in range(stage):
-                value = multiply_add(h * plant.coupling[stage, earlier], slopes[earlier, i], value)
+                slope = _slope(f, row + earlier, i)
+                value = multiply_add(h * plant.coupling[stage, earlier], slope, value)
             f.registers[row + stage, FIRST_STATE + i] = value
         evaluate(f, row + stage)
-        for i in range(len(x)):
-            slopes[stage, i] = f.registers[row + stage, f.results[i]]
     for i in range(len(x)):
         slope = 0.0
         for stage in range(stages):
-            slope = multiply_add(plant.weights[stage], slopes[stage, i], slope)
+            slope = multiply_add(plant.weights[stage], _slope(f, row + stage, i), slope)
         plant.next_x[i] = slope if plant.discrete else multiply_add(h, slope, x[i])
 
 
@@ -136,6 +140,11 @@ def adaptive_advance(
         step = minimum(plant.step, left)
         _runge_kutta(plant, 0, x, v, t, step * dt, speed)
         error = _step_error(plant, x, step * dt * speed)
+        if not total((error > 0.5) + (plant.step < 1.0) + (left <= 0.0)):
+            # The usual case. As a branch, it lets the next sample begin before the error is known.
+            for i in range(len(x)):
+                x[i] = plant.next_x[i]
+            return
         active, forced = left > 0.0, step <= SHORTEST_STEP
         accepted = active * maximum(error <= 1.0, forced)
         hopeless = accepted * (error > _HOPELESS)
@@ -159,7 +168,7 @@ def _step_error(plant: NonlinearPlant, x: Array[Lanes], h: Lanes) -> Lanes:
     for i in range(len(x)):
         slope = 0.0
         for stage in range(len(plant.error)):
-            slope = multiply_add(plant.error[stage], plant.slopes[stage, i], slope)
+            slope = multiply_add(plant.error[stage], _slope(plant.update, stage, i), slope)
         error = abs(h * slope) / (TOLERANCE * (abs(x[i]) + plant.sizes[i]))
         worst = maximum(where(is_finite(error), error, math.inf), worst)
     return worst

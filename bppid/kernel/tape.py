@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bppid.kernel.access import call_back
-from bppid.kernel.compiler import Driver, routine
+from bppid.kernel.compiler import Driver, equation, routine
 from bppid.kernel.functions import exp, log, tanh
 from bppid.kernel.lanes import (
     Lanes,
@@ -95,14 +95,18 @@ def load_function(
     return program
 
 
-@routine
+@equation
 def evaluate(program: Program, row: int) -> None:
     """Run the tape on a row whose t, u and x are set."""
     if program.callback:
         call_back(program.callback, row)
     code, registers, first_result = program.instructions, program.registers, program.first_result
+    value = registers[row, first_result - 1]
     for i in range(len(code)):
-        op, a, b = code[i, _OP], registers[row, code[i, _A]], registers[row, code[i, _B]]
+        # The last result is at hand, and reading it back from memory would take longer.
+        op, last = code[i, _OP], first_result + i - 1
+        a = value if code[i, _A] == last else registers[row, code[i, _A]]
+        b = value if code[i, _B] == last else registers[row, code[i, _B]]
         if op == Op.ADD:
             value = a + b
         elif op == Op.SUBTRACT:
