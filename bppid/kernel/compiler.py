@@ -1,7 +1,9 @@
 """Decorators that compile: `equation` and `routine` inside the kernel, `Driver` at its edge."""
 
 import hashlib
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, update_wrapper
 from pathlib import Path
 from types import FunctionType
@@ -42,6 +44,7 @@ class Driver:
     """A kernel function that Python calls with its States first, then ints and floats.
 
     It is compiled on first use for the classes and widths of the States, and kept on disk.
+    Other threads may run while it does.
     """
 
     def __init__(self, function: Any) -> None:
@@ -69,23 +72,35 @@ class Driver:
         signature = (*[StateType(*state) for state in form], *self._numbers)
         # Numba's cache notices edits to the function's own file only. Its files are named
         # after the function, so a name that holds a digest of every source is never stale.
-        name = f"{_sources()}{signature}{numba.config.BOUNDSCHECK}"
+        homes = frozenset(state.__module__ for state, _ in form)
+        name = f"{_sources(homes)}{signature}{numba.config.BOUNDSCHECK}"
         function = FunctionType(self._function.__code__, self._function.__globals__)
         function.__qualname__ += "_" + hashlib.sha256(name.encode()).hexdigest()[:16]
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-        with loops_rolled(), event.install_listener("numba:compile", _Announcer()):
+        compiled, remark = numba.njit(nogil=True, **_OPTIONS)(function), "first run only"
+        try:
+            compiled.enable_caching()
+        except RuntimeError:  # A shared temporary folder would let other users plant code.
+            remark = "to keep it, set NUMBA_CACHE_DIR to a writable folder"
+        with loops_rolled(), event.install_listener("numba:compile", _Announcer(remark)):
+            with suppress(OSError):  # On a full disk it is compiled, but not kept.
+                compiled.compile(signature)
             return compiled.compile(signature)
 
 
 class _Announcer(event.Listener):
+    def __init__(self, remark: str) -> None:
+        self.remark = remark
+
     def on_start(self, started: Any) -> None:
-        progress.report("Compiling the kernel (first run only)")
+        progress.report(f"Compiling the kernel ({self.remark})")
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
 @cache
-def _sources() -> str:
-    files = sorted(Path(__file__).parent.glob("*.py"))
+def _sources(homes: frozenset[str]) -> str:
+    """Return a digest of the kernel, and of any other modules that these States come from."""
+    others = {Path(getattr(sys.modules.get(name), "__file__", "")) for name in homes}
+    files = sorted({*Path(__file__).parent.glob("*.py"), *filter(Path.is_file, others)})
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
