@@ -11,8 +11,8 @@ import io
 import linecache
 import sys
 import sysconfig
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -27,6 +27,7 @@ from bppid.scenario.replay import Replay
 from bppid.schema import Table
 
 _NOT_RESULTS = {"source", "plant_table", "title", "description", "file", "data"}
+_PLAIN = {str, float, int, bool, type(None)}
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -58,6 +59,7 @@ class _Packer(cloudpickle.Pickler):
                 self.registered.callback(cloudpickle.unregister_pickle_by_value, module)
 
 
+@cache
 def _is_users(file: str) -> bool:
     """Whether a file is outside bppid, Python's own library and the installed packages."""
     path = Path(file)
@@ -89,33 +91,26 @@ def _source(code: CodeType) -> str:
 
 def fingerprint(item: Any) -> str:
     """Return a digest that is the same in every process, and wherever the files are kept."""
-    digest = hashlib.sha256()
-    for part in _parts(item):
-        digest.update(part)
-    return digest.hexdigest()[:32]
+    return hashlib.sha256(_described(item)).hexdigest()[:32]
 
 
-def _parts(item: Any) -> Iterator[bytes]:
-    if isinstance(item, Plant):
-        item = [item.settings, item.u0, item.discrete, item.dynamics, _probed(item)]
-    elif isinstance(item, Nonlinear):
-        item = [item.x0, item.parameters, repr(item.tapes)]
-    elif isinstance(item, Table):
-        played = item.course if isinstance(item, Replay) else None
-        item = [{key: value for key, value in item if key not in _NOT_RESULTS}, played]
-    elif dataclasses.is_dataclass(item):
-        item = vars(item)
-    if isinstance(item, dict):
-        item = list(item.items())
+def _described(item: Any) -> bytes:
+    if type(item) in _PLAIN:
+        return b"%a," % (item,)
+    if isinstance(item, list | tuple):
+        return b"[%b]" % b"".join(map(_described, item))
     if isinstance(item, np.ndarray):
-        yield repr(item.shape).encode() + item.tobytes()
-    elif isinstance(item, list | tuple):
-        yield b"["
-        for each in item:
-            yield from _parts(each)
-        yield b"]"
-    else:
-        yield f"{item!a},".encode()
+        return repr(item.shape).encode() + item.tobytes()
+    if isinstance(item, dict):
+        return b"[%b]" % b"".join([b"[%a,%b]" % (key, _described(item[key])) for key in item])
+    if isinstance(item, Plant):
+        return _described([item.settings, item.u0, item.discrete, item.dynamics, _probed(item)])
+    if isinstance(item, Nonlinear):
+        return _described([item.x0, item.parameters, repr(item.tapes)])
+    if isinstance(item, Table):
+        played = item.course if isinstance(item, Replay) else None
+        return _described([{key: value for key, value in item if key not in _NOT_RESULTS}, played])
+    return _described(vars(item)) if dataclasses.is_dataclass(item) else b"%a," % (item,)
 
 
 def _probed(plant: Plant) -> list[Any]:
