@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import bppid
-from bppid.batches import plan, worker
+from bppid.batches import dispatch, plan, worker
 from bppid.scenario.signals import STRETCH
 
 TOTALS = ["iae", "ise", "itae", "tv", "cost", "effort_weight", "diverged", "diverged_at"]
@@ -97,9 +97,18 @@ def test_events_are_swept_by_name_or_number():
     assert by_name["cost"][0] == bppid.run(lag()).metrics["cost"].item() != by_name["cost"][1]
 
 
-def test_each_model_and_setting_is_tuned_once(monkeypatch):
-    tuned, tune = [], worker.tune
-    monkeypatch.setattr(worker, "tune", lambda *given: tuned.append(given[0]) or tune(*given))
+@pytest.fixture
+def tuned(monkeypatch):
+    """The controllers that this process tunes."""
+    kinds, tune = [], worker.tune
+    monkeypatch.setattr(worker, "tune", lambda *given: kinds.append(given[0]) or tune(*given))
+    dispatch._kept.clear()
+    return kinds
+
+
+@pytest.mark.parametrize("brief", [0, math.inf], ids=["apart from runs", "with the first runs"])
+def test_each_model_and_setting_is_tuned_once(monkeypatch, tuned, brief):
+    monkeypatch.setattr(dispatch, "_BRIEF", brief)
     monkeypatch.setattr(plan, "_BLOCK_TIME", 1e-4)
     sweep = {
         "plant.delay": [0.5, 1],
@@ -109,6 +118,14 @@ def test_each_model_and_setting_is_tuned_once(monkeypatch):
     }
     bppid.batch(lag(controllers=["rule", "classic"], sweep=sweep), seeds=20, workers=1)
     assert sorted(kind.kind for kind in tuned) == ["classic"] * 6 + ["rule"] * 2
+
+
+def test_a_later_batch_trains_again_only_if_the_controller_is_told_otherwise(tuned):
+    first, again = (bppid.batch(lag(controllers=[BP]), seeds=2, workers=1).runs for _ in range(2))
+    assert len(tuned) == 1
+    pd.testing.assert_frame_equal(again, first, check_exact=True)
+    bppid.batch(lag(controllers=[BP], noise=0.02), workers=1)
+    assert len(tuned) == 2
 
 
 def test_a_run_longer_than_the_signals_window_matches_its_whole_trace():

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +18,7 @@ from typer.testing import CliRunner
 
 import bppid
 from bppid import progress
-from bppid.batches import plan, pools
+from bppid.batches import dispatch, forking, plan, pools, worker
 from bppid.batches.folder import JOURNAL, Journal, Manifest
 from bppid.cli import app
 
@@ -75,6 +76,17 @@ def wait_for(condition):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(plan, "_BLOCK_TIME", 1e-4)
+
+
+@pytest.fixture(params=["forked", "spawned"])
+def other_processes(request, monkeypatch):
+    """Have other processes do all of a batch, however short."""
+    if request.param == "forked" and sys.platform != "linux":
+        pytest.skip("Workers are forked on Linux alone.")
+    monkeypatch.setattr(forking, "is_safe", lambda: request.param == "forked")
+    for name in ("_FORKING_TIME", "_SPAWNING_TIME"):
+        monkeypatch.setattr(pools, name, 1e-9)
+    monkeypatch.setattr(pools, "_MOST_WITH_THIS_PROCESS", 0)
 
 
 @pytest.fixture
@@ -194,12 +206,20 @@ def test_a_folder_of_the_first_format_is_read_and_a_later_one_refused(tmp_path):
         bppid.batch(write(tmp_path), out=tmp_path)
 
 
-def test_the_number_of_workers_changes_nothing(tmp_path, monkeypatch, small_blocks):
+def test_a_scenario_keeps_the_digest_by_which_stored_folders_know_it(tmp_path):
+    scenario = bppid.load_scenario(write(tmp_path, duration=1))
+    assert plan.Plan({"loop": scenario}, 2).studies[0].digest.startswith("d7be2d7b3a43")
+
+
+@pytest.mark.parametrize("here", [True, False], ids=["with this process", "without it"])
+def test_the_number_of_workers_changes_nothing(
+    tmp_path, monkeypatch, small_blocks, other_processes, here
+):
     path = write(tmp_path, second=BP)
-    alone = bppid.batch(path, seeds=17, workers=1)
-    monkeypatch.setattr(pools, "_LONG_ENOUGH", 1e-9)
-    monkeypatch.setattr(pools, "_MOST_WITH_THIS_PROCESS", 0)  # so that other processes do it all
+    monkeypatch.setattr(pools, "_MOST_WITH_THIS_PROCESS", 2 * here)
     shared = bppid.batch(path, seeds=17, workers=2)
+    dispatch._kept.clear()
+    alone = bppid.batch(path, seeds=17, workers=1)
     pd.testing.assert_frame_equal(shared.runs, alone.runs, check_exact=True)
     assert (shared.comparisons[0].envelopes == alone.comparisons[0].envelopes).all()
 
@@ -214,11 +234,28 @@ def outflow(x):
     return float(f"{{x}}")
 """
     path = write(tmp_path, "fatal", duration=0.3, outflow=outflow)
-    monkeypatch.setattr(pools, "_LONG_ENOUGH", 1e-9)
+    monkeypatch.setattr(pools, "_SPAWNING_TIME", 1e-9)
     monkeypatch.setattr(pools, "_MOST_WITH_THIS_PROCESS", 0)
     runs = bppid.batch(path, workers=2).runs
     assert (tmp_path / "died").exists()
     pd.testing.assert_frame_equal(runs, bppid.batch(path, workers=1).runs, check_exact=True)
+
+
+@pytest.mark.parametrize("other_processes", ["forked"], indirect=True)
+def test_a_forked_worker_that_dies_is_replaced(tmp_path, monkeypatch, other_processes):
+    path = write(tmp_path)
+    alone = bppid.batch(path, seeds=3, workers=1).runs
+    monkeypatch.setattr(worker, "_finish", lambda rig: os._exit(1))  # which only a fork inherits
+    runs = bppid.batch(path, seeds=3, workers=2).runs
+    pd.testing.assert_frame_equal(runs, alone, check_exact=True)
+
+
+def test_nothing_is_forked_while_another_thread_is_at_work():
+    done = threading.Event()
+    threading.Thread(target=done.wait).start()
+    safe = forking.is_safe()
+    done.set()
+    assert not safe
 
 
 def test_a_cluster_that_loses_a_worker_and_has_none_of_our_files(tmp_path):

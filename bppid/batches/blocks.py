@@ -8,6 +8,7 @@ from bppid.batches.changes import Changes
 
 MEASURES = ("iae", "ise", "itae", "tv", "diverged_at")
 ENVELOPE_TIMES = 600
+CALLED_BACK = 10_000  # the `step_work` of a plant that could not be traced
 
 
 class Case(NamedTuple):
@@ -58,6 +59,10 @@ class Block(NamedTuple):
     true_plant: Changes
     span: float
     tuned: list[Any] | None = None
+
+    def without_runs(self) -> "Block":
+        """Return a block that only tunes."""
+        return self._replace(setting_of=self.setting_of[:0], seeds=self.seeds[:0], true_plant={})
 
 
 class Done(NamedTuple):

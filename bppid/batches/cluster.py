@@ -9,7 +9,7 @@ from typing import Any
 
 from bppid import progress
 from bppid.batches.blocks import Block, Done
-from bppid.batches.pools import QUEUE, Pool, release
+from bppid.batches.pools import Pool, release
 from bppid.batches.worker import run_block
 from bppid.errors import InputError
 
@@ -47,14 +47,14 @@ class Cluster(Pool):
         return self._own.enter_context(client)
 
     @property
-    def room(self) -> int:  # type: ignore[override]
+    def workers(self) -> int:  # type: ignore[override]
         if time.monotonic() > self._counted_at + 0.5:
             with self._explained():
                 self._threads = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
         if not self._threads:
             progress.report("Waiting for a worker to join the scheduler")
-        return QUEUE * self._threads
+        return self._threads
 
     def submit(self, block: Block) -> Future[Done]:
         # As one opaque argument: Dask would search a tuple for tasks of its own.

@@ -8,23 +8,29 @@ from typing import Any, NamedTuple
 from bppid import progress
 from bppid.batches.blocks import Done
 from bppid.batches.plan import Cut
-from bppid.batches.pools import QUEUE, Pool
+from bppid.batches.pools import Pool
 from bppid.errors import InputError
 
+_QUEUE = 2  # places for each worker, so that it never waits for its next block
 _MOST_LOSSES = 3
-_LONG_TUNING = 0.4  # seconds; nothing is queued behind a block that has this to do
+_LONG = 0.4  # seconds; nothing is queued behind this much work, and such a tuning is kept
+_BRIEF = 0.02  # seconds of runs, which may keep other blocks waiting for their tuning
 _POLLING = 0.05  # seconds between looks for new workers
 
+_kept: deque[tuple[str, list[Any] | None]] = deque(maxlen=16)  # tunings, for later batches
 
-class _Sent(NamedTuple):
+
+class _Job(NamedTuple):
     number: int
-    pool: Pool
-    places: int  # of the pool's room
+    runs: bool  # or else it only tunes
+    seconds: float
+    places: int
 
 
 def seconds_for(cuts: Mapping[int, Cut]) -> float:
     """Return roughly how long one worker would take."""
     tunings = {cut.tuning: cut.tuning_time for cut in cuts.values()}
+    tunings |= {tuning: 0.0 for tuning, _ in list(_kept)}
     return sum(tunings.values()) + sum(cut.run_time for cut in cuts.values())
 
 
@@ -34,9 +40,9 @@ class Dispatch:
     def __init__(self, cuts: Mapping[int, Cut], pools: Sequence[Pool]) -> None:
         self._cuts, self._pools, self._ready = cuts, pools, deque(cuts)
         self._needed = Counter(cut.tuning for cut in cuts.values())
-        self._tuned: dict[str, list[Any] | None] = {}
+        self._tuned = dict(list(_kept))
         self._held: dict[str, list[int]] = {}
-        self._sent: dict[Future[Done], _Sent] = {}
+        self._sent: dict[Future[Done], tuple[_Job, Pool]] = {}
         self._losses = Counter[int]()
 
     def results(self, task: str) -> Iterator[tuple[int, Done]]:
@@ -49,40 +55,54 @@ class Dispatch:
             finished, _ = wait(self._sent or [Future()], _POLLING, FIRST_COMPLETED)
             results = []
             for future in finished:
-                number, pool, _ = self._sent.pop(future)
-                cut = self._cuts[number]
+                job, pool = self._sent.pop(future)
                 try:
-                    results.append((number, pool.result(future)))
+                    done = pool.result(future)
                 except pool.lost:
-                    self._try_again(number)
+                    self._try_again(job.number)
                     continue
-                spent += cut.run_time + cut.tuning_time * (cut.tuning in self._held)
-                self._pass_on(cut.tuning, results[-1][1].tuned)
+                spent += job.seconds
+                self._pass_on(job, done.tuned)
+                results += [(job.number, done)] * job.runs
             self._hand_out()
             yield from results
 
     def _hand_out(self) -> None:
-        for pool in self._pools:
-            room = pool.room - sum(sent.places for sent in self._sent.values() if sent.pool is pool)
-            while room > 0 and self._ready:
-                number = self._ready.popleft()
-                cut, places = self._cuts[number], 1
-                if cut.tuning in self._held:
-                    self._held[cut.tuning].append(number)
-                    continue
+        counts = {pool: pool.workers for pool in self._pools}
+        for pool, workers in counts.items():
+            taken = sum(job.places for job, holder in self._sent.values() if holder is pool)
+            while (job := self._next(sum(counts.values()))) and (
+                (taken := taken + job.places) <= _QUEUE * workers
+            ):
+                cut = self._cuts[self._ready.popleft()]
                 if cut.tuning not in self._tuned:
-                    self._held[cut.tuning] = []
-                    places = QUEUE if cut.tuning_time > _LONG_TUNING else 1
-                future = pool.submit(cut.block(self._tuned.get(cut.tuning)))
-                self._sent[future], room = _Sent(number, pool, places), room - places
+                    self._held[cut.tuning] = [] if job.runs else [job.number]
+                block = cut.block(self._tuned.get(cut.tuning))
+                self._sent[pool.submit(block if job.runs else block.without_runs())] = job, pool
 
-    def _pass_on(self, tuning: str, tuned: list[Any] | None) -> None:
-        if tuning in self._held:
-            self._tuned[tuning] = tuned
-            self._ready.extendleft(reversed(self._held.pop(tuning)))
-        self._needed[tuning] -= 1
-        if not self._needed[tuning]:
-            del self._tuned[tuning]
+    def _next(self, workers: int) -> _Job | None:
+        """Set aside the blocks that wait for a tuning, and describe the first that does not."""
+        while self._ready and (cut := self._cuts[self._ready[0]]).tuning in self._held:
+            self._held[cut.tuning].append(self._ready.popleft())
+        if not self._ready:
+            return None
+        tunes = cut.tuning not in self._tuned
+        runs = not (tunes and self._needed[cut.tuning] > 1 and cut.run_time > _BRIEF)
+        seconds = tunes * cut.tuning_time + runs * cut.run_time
+        # Near the end, a block in one worker's queue could leave another with nothing to do.
+        alone = seconds > _LONG or len(self._ready) <= workers
+        return _Job(self._ready[0], runs, seconds, _QUEUE if alone else 1)
+
+    def _pass_on(self, job: _Job, tuned: list[Any] | None) -> None:
+        cut = self._cuts[job.number]
+        if cut.tuning in self._held:
+            self._tuned[cut.tuning] = tuned
+            self._ready.extendleft(reversed(self._held.pop(cut.tuning)))
+            if cut.tuning_time > _LONG:
+                _kept.append((cut.tuning, tuned))
+        self._needed[cut.tuning] -= job.runs
+        if not self._needed[cut.tuning]:
+            del self._tuned[cut.tuning]
 
     def _try_again(self, number: int) -> None:
         cut = self._cuts[number]
@@ -93,4 +113,4 @@ class Dispatch:
                 f"{cut.share.study.name}.\nIf they are short of memory, use fewer; if the plant "
                 "is Python, try it with bppid run. The same command then carries on."
             )
-        self._ready.extendleft([*reversed(self._held.pop(cut.tuning, [])), number])
+        self._ready.extendleft(sorted({number, *self._held.pop(cut.tuning, [])}, reverse=True))

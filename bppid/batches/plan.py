@@ -28,6 +28,7 @@ _BP_STEP_TIME, _BP_RUN_TIME = 1e-5, 3e-3
 _FROZEN = 0.05  # the share of those that is left without learning
 _SEARCH_TIMES = {"bp": 5.0, "optimal": 0.5, "surrogate": 1.0}
 _TUNING_TIME = 5e-4
+_SETUP_TIME = 3e-3  # of each block
 
 
 class Share:
@@ -82,7 +83,7 @@ class Share:
             tuning = fingerprint([case.model, described, repr(settings)])
             for start in range(edges[first], edges[last], size):
                 stop = min(start + size, int(edges[last]))
-                times = (stop - start) * run_time, (last - first) * tuning_time
+                times = _SETUP_TIME + (stop - start) * run_time, (last - first) * tuning_time
                 yield Cut(self, int(cases[first]), start, stop, tuning, *times)
             first = last
 

@@ -1,26 +1,28 @@
 """The places where blocks run: this process, and others on this machine."""
 
+import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from bppid import progress
+from bppid.batches import child, forking
 from bppid.batches.blocks import Block, Done
-from bppid.batches.child import follow_parent
 from bppid.batches.worker import run_block
 
-QUEUE = 2  # blocks for each worker, so that it never waits for the next
 _MOST_WITH_THIS_PROCESS = 4  # with more workers, handing out blocks is work enough for this one
-_LONG_ENOUGH = 1.0  # seconds of work; starting a process takes about as long
-_IDLE_SECONDS = 60  # after which a process ends, if no other batch has come
+_FORKING_TIME, _SPAWNING_TIME = 0.1, 1.0  # the least work, in seconds, that is worth each
+_IDLE_SECONDS = 60  # after which a spawned process ends, if no other batch has come
 
 
 class Pool:
-    """Workers of one kind. `room` is how many blocks they should hold, and may change."""
+    """Workers of one kind. `workers` is how many can take blocks, and may change."""
 
-    room = 1
+    workers = 1
     lost: tuple[type[Exception], ...] = ()  # what a block raises if its worker died
 
     def submit(self, block: Block) -> Future[Done]:
@@ -34,13 +36,23 @@ class Pool:
 
 
 class ThisProcess(Pool):
-    """A thread, which starts at once and leaves the caller free to hand out blocks."""
+    """A thread, which leaves the caller free to hand out blocks.
 
-    def __init__(self) -> None:
+    It first imports these modules, so that other workers are busy while it does.
+    """
+
+    def __init__(self, modules: Sequence[str] = ()) -> None:
         self._stopping, self._watcher = threading.Event(), progress.watcher()
+        self._thread = ThreadPoolExecutor(1, "bppid batch")
+        missing = [name for name in modules if name not in sys.modules]
+        self._imports = [self._thread.submit(import_module, name) for name in missing]
+
+    @property
+    def workers(self) -> int:  # type: ignore[override]
+        return all(each.done() for each in self._imports)
 
     def submit(self, block: Block) -> Future[Done]:
-        return _thread().submit(self._run, block)
+        return self._thread.submit(self._run, block)
 
     def _run(self, block: Block) -> Done:
         with progress.watched_by(self._watch):
@@ -54,31 +66,29 @@ class ThisProcess(Pool):
 
     def close(self, finished: bool) -> None:
         self._stopping.set()
+        self._thread.shutdown(wait=finished, cancel_futures=True)
 
 
-@cache
-def _thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "bppid batch")
+class Spawned(Pool):
+    """New processes, which stay for the next batch. They take no block until one has started."""
 
-
-class Processes(Pool):
-    """Other processes, which stay for the next batch. They take no block until one has started."""
+    lost = (BrokenExecutor,)
 
     def __init__(self, count: int) -> None:
-        from loky import BrokenProcessPool
-
-        self._count, self.lost = count, (BrokenProcessPool,)
+        self._count = count
         self._executor = self._working()
-        self._started = self._executor.submit(release)  # which loads the kernel there
+        self._started = self._executor.submit(release)  # which imports the kernel there
 
     def _working(self) -> Any:
         from loky import get_reusable_executor
 
-        return get_reusable_executor(self._count, timeout=_IDLE_SECONDS, initializer=follow_parent)
+        return get_reusable_executor(
+            self._count, timeout=_IDLE_SECONDS, initializer=child.follow_parent
+        )
 
     @property
-    def room(self) -> int:  # type: ignore[override]
-        return QUEUE * self._count if self._started.done() else 0
+    def workers(self) -> int:  # type: ignore[override]
+        return self._count * self._started.done()
 
     def submit(self, block: Block) -> Future[Done]:
         self._executor = self._working()  # which replaces them all if one has died
@@ -89,18 +99,50 @@ class Processes(Pool):
             self._executor.shutdown(kill_workers=True)
 
 
+class Forked(Pool):
+    """Copies of this process, which have its imports and compiled code, and end with the batch."""
+
+    lost = (BrokenExecutor,)
+
+    def __init__(self, count: int) -> None:
+        self.workers, self._executor = count, forking.executor(count)
+        self._replacements: Spawned | None = None
+
+    def submit(self, block: Block) -> Future[Done]:
+        try:
+            return self._executor.submit(run_block, block)
+        except BrokenExecutor:  # With blocks under way here, it is too late to fork again.
+            self._replacements = self._replacements or Spawned(self.workers)
+            return self._replacements.submit(block)
+
+    def close(self, finished: bool) -> None:
+        self._executor.shutdown(kill_workers=not finished)
+        if self._replacements:
+            self._replacements.close(finished)
+
+
 @cache
 def release() -> str:
     return version("bppid")
 
 
-def local_pools(workers: int | None, seconds: float) -> list[Pool]:
-    """Return this many workers, or one for each core, for about this much work."""
-    if workers == 1 or seconds < _LONG_ENOUGH:
+def local_pools(
+    workers: int | None, seconds: float, traced: bool, modules: Sequence[str]
+) -> list[Pool]:
+    """Return this many workers, or one for each core, for about this much work.
+
+    `traced` says that it runs none of the user's code. `modules` are needed once it is done.
+    """
+    forks = traced and forking.is_safe()
+    others, least = (Forked, _FORKING_TIME) if forks else (Spawned, _SPAWNING_TIME)
+    if workers == 1 or seconds < least:
         return [ThisProcess()]
     from loky import cpu_count
 
-    workers = min(workers or cpu_count(), 1 + int(seconds / _LONG_ENOUGH * QUEUE))
+    workers = min(workers or cpu_count(), 1 + int(2 * seconds / least))
     if workers > _MOST_WITH_THIS_PROCESS:
-        return [Processes(workers)]
-    return [ThisProcess(), Processes(workers - 1)] if workers > 1 else [ThisProcess()]
+        return [others(workers)]
+    if workers == 1:
+        return [ThisProcess()]
+    helpers = others(workers - 1)  # before the thread, which a fork must not find at work
+    return [ThisProcess(modules if forks else ()), helpers]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from bppid.batches.comparison import Comparison
 from bppid.batches.replay import located_run
 from bppid.errors import InputError, suggest
 from bppid.outputs import Content, write_all
-from bppid.text import MISSING, number
+from bppid.results.notebook import summary_html
 
 if TYPE_CHECKING:
     from bppid.batches.plan import Plan
@@ -128,5 +127,4 @@ class Batch:
         return f"<Batch of {len(self.runs):,} rows: {self.verdict}>"
 
     def _repr_html_(self) -> str:
-        table = self.summary.to_html(index=False, float_format=number, na_rep=MISSING, border=0)
-        return f"<p>{escape(self.verdict)}</p>{table}"
+        return summary_html(self.verdict, self.summary, self.notes)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bppid import progress
+from bppid.batches.blocks import CALLED_BACK
 from bppid.batches.cluster import Cluster
 from bppid.batches.dispatch import Dispatch, seconds_for
 from bppid.batches.plan import Plan
 from bppid.batches.pools import Pool, local_pools
-from bppid.batches.result import Batch
 from bppid.batches.sources import find_scenarios
 from bppid.batches.table import Tally
 from bppid.errors import InputError, suggest
@@ -21,6 +21,7 @@ from bppid.threads import one_thread
 
 if TYPE_CHECKING:
     from bppid.batches.folder import Journal
+    from bppid.batches.result import Batch
 
 Source = Scenario | str | Path
 
@@ -35,7 +36,7 @@ def batch(
     baseline: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-) -> Batch:
+) -> "Batch":
     """Run scenarios with many seeds, at every point of their sweeps.
 
     Each row is, bit for bit, what `run` gives for its seed and values, whoever works it out.
@@ -83,7 +84,10 @@ def batch(
             from bppid.batches.folder import claimed
 
             journal = stack.enter_context(claimed(Path(out), plan, overwrite))
-        result = Batch(plan, _tallied(plan, journal, workers, cluster), baseline)
+        tally = _tallied(plan, journal, workers, cluster)
+        from bppid.batches.result import Batch
+
+        result = Batch(plan, tally, baseline)
         if out is not None:
             progress.report("Writing results")
             result.write(Path(out))
@@ -100,7 +104,10 @@ def _tallied(
     task = f"Running {plan.runs:,} run{'s' * (plan.runs > 1)}"
     if len(left) < len(plan.cuts):
         task = f"Carrying on, with {len(left):,} of {len(plan.cuts):,} blocks left"
-    pools, finished = [] if cluster else local_pools(workers, seconds_for(left)), False
+    traced = all(case.step_work < CALLED_BACK for study in plan.studies for case in study.cases)
+    later = ["bppid.batches.result", *["bppid.batches.report"] * bool(journal)]
+    pools = [] if cluster else local_pools(workers, seconds_for(left), traced, later)
+    finished = False
     try:
         for number, done in Dispatch(left, [cluster] if cluster else pools).results(task):
             widened = tally.add(left[number], done)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bppid import progress
-from bppid.batches.blocks import Case
+from bppid.batches.blocks import CALLED_BACK, Case
 from bppid.batches.changes import Route, Target, changed, target_of
 from bppid.batches.shipping import fingerprint, packed
 from bppid.errors import InputError
@@ -147,4 +147,4 @@ def _step_work(plant: Plant) -> float:
     dynamics = plant.dynamics
     if isinstance(dynamics, Linear):
         return 1 + len(dynamics.b) ** 2 / 300
-    return 2 + len(dynamics.tapes[0].instructions) / 10 if dynamics.tapes else 10_000
+    return 2 + len(dynamics.tapes[0].instructions) / 10 if dynamics.tapes else CALLED_BACK

@@ -2,15 +2,17 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from bppid.batches.blocks import ENVELOPE_TIMES, MEASURES, Done
 from bppid.batches.plan import Cut, Plan
 from bppid.batches.study import Study
 from bppid.scenario.sweep import Axis
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Tally:
@@ -54,8 +56,10 @@ class Tally:
         np.minimum(envelope, done.envelope, out=envelope)
         return True
 
-    def finished(self) -> pd.DataFrame:
+    def finished(self) -> "pd.DataFrame":
         """Return a row for each run and controller, once every block is in."""
+        import pandas as pd
+
         studies, found = self._plan.studies, self._columns
         for share in self._plan.shares:
             if len(share.points) < share.study.points:
@@ -102,6 +106,8 @@ class Tally:
 
     def _swept(self, key: str) -> Any:
         """Return a swept key's column, which is empty for the scenarios that do not sweep it."""
+        import pandas as pd
+
         axes = [next((a for a in s.axes if a.key == key), None) for s in self._plan.studies]
         types = [float if axis is None else axis.values.dtype for axis in axes]
         if (dtype := np.result_type(*types)).kind != "O":

@@ -72,7 +72,7 @@ class _Runner:
             runs = np.flatnonzero(np.isin(self.block.setting_of, settings))
             if isinstance(failure := self.tuned[settings[0]], str):
                 self.reasons[failure] += runs.tolist()
-            else:
+            elif len(runs):
                 self._attempt(settings, runs)
         fresh = None if self.block.tuned else self.tuned
         weight = self.brief.effort_weight

@@ -48,7 +48,6 @@ def batch(
     with showing_progress(Console(stderr=True), time_left=True):
         progress.report("Starting")
         from bppid.batches import running
-        from bppid.batches.terminal import print_batch
 
         stem = Path(scenarios[0]).stem
         plain = len(scenarios) == 1 and stem.strip(".") and not set(stem) & set("*?[")
@@ -64,6 +63,8 @@ def batch(
         )
     if result.runs["cost"].isna().all():
         raise InputError(f"Every run failed. {result.runs['reason'].iloc[0]}")
+    from bppid.batches.terminal import print_batch
+
     print_batch(result, Console())
     print(f"\nTable:  {folder / 'runs.csv'}\nReport: {folder / 'report.html'}")
     print(f"Replay: bppid replay {shlex.quote(str(folder))} RUN")
