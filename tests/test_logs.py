@@ -147,6 +147,24 @@ def test_bad_values_keep_their_rows(read, marker):
     assert "1 of the rows" in series.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        *(("Time,Valve,Temp", row) for row in ("Bad,1,2", "I/O Timeout,1,2", "0,1", "NaN,NaN,NaN")),
+        ("", "#N/A,1,2"),
+    ],
+)
+def test_a_bad_first_row_is_not_taken_for_the_header(read, head, row):
+    series = read(text(head=f"{head}\n{row}".strip()), None, 2, 3, dt=2)
+    assert series.headings["output"].label == head[-4:]
+    np.testing.assert_array_equal(series.signals["output"][1:], Y)
+
+
+@pytest.mark.parametrize("head", ["Time,101,102", "Rig,4,Ann\nTime (s),101,102"])
+def test_channels_named_by_numbers_are_a_header(read, head):
+    assert_same(read(text(head=head), "time", "101", "102"))
+
+
 def test_a_clock_coarser_than_the_sampling_is_filled_in(read):
     assert_same(read(stamped("%d/%m/%Y %H:%M")))
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -106,6 +106,12 @@ class Sweep(Table):
     def shape(self) -> tuple[int, ...]:
         """The length of each list or counted range, and then the number of samples."""
         return (*filter(None, map(_count, self.values.values())), self.samples or 1)
+
+    def distinct(self, keys: Iterable[str]) -> int:
+        """Return how many combinations of these keys there are at least, without making them."""
+        given = [self.values[key] for key in keys]
+        counts = [_count(each) for each in given if not (isinstance(each, Span) and each.whole)]
+        return math.prod(filter(None, counts)) * ((self.samples or 1) if None in counts else 1)
 
     def axes(self) -> list[Axis]:
         """Return each key's values. The first key varies slowest, and the samples fastest."""

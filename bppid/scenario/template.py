@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from bppid.errors import InputError
+
 PAUSE = 200  # samples between events, in which a good loop settles
 
 OWN_PLANT = """\
@@ -110,6 +112,8 @@ def _plant_table(plant: str, folder: Path) -> str:
             "file",
             Path(os.path.relpath(os.path.realpath(plant), folder.resolve())).as_posix(),
         )
+    if value != value.encode(errors="replace").decode():
+        raise InputError(f"{plant}: has a path that is not UTF-8, as TOML must be.\nRename it.")
     # A JSON string is also a TOML string.
     quoted = json.dumps(value, ensure_ascii=False)
     return f"[plant]\n{key} = {quoted}\n# Keys given here, such as u_limits, replace the plant's."
