@@ -64,4 +64,5 @@ nav:
       - Scenario keys: keys.md
       - Python: api.md
       - Signatures: signatures.md
+      - Limits: limits.md
   - 中文: zh.md

@@ -34,7 +34,7 @@ GCC = "gcc -std=c99 -Wall -Wextra -Werror -pedantic"
 # Its examples are new modules, which test_contributing.py adds to a copy of the package.
 FOLLOWED = sorted(page for page in PAGES if blocks(page) and page != "architecture.md")
 DOCUMENTED = sorted(
-    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in ROOT.glob("bppid/**/*.py")
     if b">>> " in path.read_bytes()
 )

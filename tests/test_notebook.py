@@ -24,7 +24,8 @@ ESCAPED = "&lt;b&gt;炉&lt;/b&gt;"
 def shown(value):
     """Return what a cell that ends with this value sends to the notebook, by media type."""
     forms = DisplayFormatter().format(value)[0]
-    assert " at 0x" not in forms["text/plain"] and len(forms["text/plain"]) < 2000
+    assert " at 0x" not in forms["text/plain"]
+    assert len(forms["text/plain"]) < 2000
     return forms
 
 

@@ -125,7 +125,7 @@ def test_a_csv_file_holds_its_table_at_full_precision(result, folder, table):
 def test_the_report_opens_with_the_verdict_and_needs_no_other_file(result, folder):
     report = (folder / "report.html").read_text(encoding="utf-8")
     assert f"<body>\n<h1>{result.verdict}</h1>" in report
-    assert set(re.findall(r'(?:src|href)="([^,"]*)', report)) == {"data:image/png;base64"}
+    assert set(re.findall(r'(?:src|href)="(?!#)([^,"]*)', report)) == {"data:image/png;base64"}
     others = {"response.png", "event_1.png", "event_2.png", "bp.json"}
     assert others < {path.name for path in folder.iterdir()}
 

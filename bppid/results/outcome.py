@@ -78,6 +78,11 @@ class Outcome:
         """Whether the loop ran away, or its totals overflowed."""
         return self.diverged_at is not None or not math.isfinite(self.iae + self.tv)
 
+    @property
+    def has_gains(self) -> bool:
+        """Whether it is a PID of any sort, unlike an open loop."""
+        return self.tuning is not None or bool(np.isfinite(self.kp).any())
+
     def cost(self, effort_weight: float) -> float:
         """Return IAE + effort_weight x TV, which is infinite for a diverged loop."""
         return math.inf if self.diverged else self.iae + effort_weight * self.tv

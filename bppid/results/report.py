@@ -45,7 +45,7 @@ def report_html(
 ) -> str:
     """Return the report, around the tables and the PNG images that are given."""
     best = record.ranked()[0]
-    learners = [o for o in record.outcomes if o not in record.fixed and o.kind != "manual"]
+    learners = [o for o in record.outcomes if o.has_gains and o not in record.fixed]
     has_twin = any(outcome.twin for outcome in record.outcomes)
     return render(
         "report.html",

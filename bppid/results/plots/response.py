@@ -17,9 +17,9 @@ GAIN_LINE = 0.9  # points: gains carry the sensor's noise, which a thicker line 
 
 
 def plot_response(record: Record) -> Plot:
-    """Draw output against setpoint, u and, unless every loop is open, the three gains."""
+    """Draw output against setpoint, u and, where any controller has them, the three gains."""
     sheet, labels = Sheet(record), event_labels(record)
-    gains = GAINS if any(outcome.kind != "manual" for outcome in record.outcomes) else ()
+    gains = GAINS if any(outcome.has_gains for outcome in record.outcomes) else ()
     heights = [OUTPUT_HEIGHT, EFFORT_HEIGHT, *(GAIN_HEIGHT for _ in gains)]
     figure, panels = sheet.lay_out(record.scenario.title, heights, clearance=clearance(labels))
     sheet.draw_output(panels[0])
