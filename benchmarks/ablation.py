@@ -15,12 +15,12 @@ from bppid.benchmark.protocol import CHANGE_AT, SAMPLES, Change, ordinary_run, w
 from bppid.benchmark.subjects import batch_subjects
 from bppid.kinds.bp import BpEntrant
 from bppid.learning import (
+    crew,
     curriculum,
     design,
     inputs,
     optimiser,
     rehearsal,
-    supervisor,
     trainer,
     twin,
 )
@@ -33,8 +33,8 @@ PLANTS, RUNS = ("P1 T=0.2", "P4 n=6", "P6 L1=0.1", "P9 T=0.4"), 8
 COLUMNS = ("Steady", "Drift", "Sine or random load", "Cold start")
 
 
-def nothing(*arguments: object, **keywords: object) -> bool:
-    return False
+def nothing(*arguments: object, **keywords: object) -> None:
+    pass
 
 
 def without_memories(brief: object) -> tuple[tuple[int, int], ...]:
@@ -44,14 +44,15 @@ def without_memories(brief: object) -> tuple[tuple[int, int], ...]:
 
 
 # What to patch, for each part that acts online and each that acts in training.
-NO_TWIN, NO_REHEARSAL = (twin.Twin, "review", nothing), (rehearsal.Rehearsal, "rehearse", nothing)
+NO_TWIN = twin.Twin, "_challenge", nothing
+NO_REHEARSAL = rehearsal.Rehearsal, "rehearse", nothing
 ONLINE = {
     "Everything": [],
     "No online learning": [NO_TWIN, NO_REHEARSAL],
     "No twin": [NO_TWIN],
     "No rehearsal": [NO_REHEARSAL],
     "No trial of new beliefs": [(twin, "_TRIALS", 0)],
-    "No retreat": [(supervisor.Supervisor, "review", nothing)],
+    "No retreat": [(crew, "impose_retreat", nothing)],
 }
 IN_TRAINING = {
     "No memories among the inputs": [(design, "input_table", without_memories)],

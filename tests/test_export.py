@@ -127,7 +127,7 @@ def test_the_c_retreats_and_comes_back_as_python_does(tmp_path):
         assert compiled.step(1.0, y) == pytest.approx(u, abs=1e-9)
         compiled.call("applied", u)  # an unstable loop would magnify rounding
         process.drive(u)
-        steps.append((compiled.retreat, controller.supervisor.retreat))
+        steps.append((compiled.retreat, controller.state.watch.retreat.item()))
     in_c, in_python = np.transpose(steps)
     assert (in_c == in_python).all() and in_c.max() >= 2 and in_c[-1] == 0
 
@@ -138,7 +138,7 @@ def test_the_c_can_be_told_of_a_change(tmp_path):
     assert compiled.call("believe", *belief) == 1
     for bad in [(math.nan, 1, 1), (1, 0, 1), (1, 1, -1), (math.inf, 1, 1)]:
         assert compiled.call("believe", *bad) == 0
-    controller.twin.here = place_of(belief, controller.blueprint)
+    controller.twin.here[0] = place_of(belief, controller.blueprint)
     told = as_exported(controller)
     found, expected = (rough_ride(each, "linear")[:, :2] for each in (compiled, told))
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)

@@ -169,8 +169,13 @@ def test_a_damaged_file_gives_a_safe_controller_or_one_clear_error(form, tmp_pat
     assert {survives(text, dice, tmp_path / "c.json") for _ in range(25)} == {True, False}
 
 
-def test_a_version_1_file_still_loads_and_carries_on():
-    controller = bppid.load_controller(Path(__file__).parent / "data" / "controller_v1.json")
-    inputs = [controller.step(0.27, y) for y in (0.256, 0.2562, 0.2564)]
-    # As the controller that was saved went on to give.
-    assert inputs == pytest.approx([1.8753173582e-4, 1.8901097462e-4, 1.9045966823e-4], rel=1e-8)
+@pytest.mark.parametrize(
+    ("version", "outputs", "inputs"),
+    [
+        (1, [0.256, 0.2562, 0.2564], [1.8753173582e-4, 1.8901097462e-4, 1.9045966823e-4]),
+        (2, [0.2566, 0.2568, 0.257], [1.9187788324e-4, 1.9326569869e-4, 1.9462320461e-4]),
+    ],
+)
+def test_a_file_of_each_version_carries_on_as_the_saved_controller_did(version, outputs, inputs):
+    controller = bppid.load_controller(Path(__file__).parent / f"data/controller_v{version}.json")
+    assert [controller.step(0.27, y) for y in outputs] == pytest.approx(inputs, rel=1e-8)

@@ -24,7 +24,7 @@ MAX_SEED = 2**53  # the kernel holds a seed as a float
 # Rough times in seconds, to size blocks and to weigh progress. Results do not depend on them.
 _BLOCK_TIME = 0.15
 _STEP_TIME, _RUN_TIME = 1.5e-8, 3e-6
-_BP_STEP_TIME, _BP_RUN_TIME = 1e-5, 3e-3
+_BP_STEP_TIME, _BP_RUN_TIME = 2e-6, 3e-4
 _FROZEN = 0.05  # the share of those that is left without learning
 _SEARCH_TIMES = {"bp": 5.0, "optimal": 0.5, "surrogate": 1.0}
 _TUNING_TIME = 5e-4
@@ -93,7 +93,7 @@ def _sized(kind: Kind, case: Case) -> tuple[float, int]:
     time = _RUN_TIME + _STEP_TIME * case.step_work * case.samples
     if isinstance(kind, Bp):
         time += (_BP_RUN_TIME + _BP_STEP_TIME * case.samples) * (1 if kind.learn else _FROZEN)
-    pack = 1 if isinstance(kind, Bp) or case.step_work > 1000 else WIDE
+    pack = 1 if case.step_work > 1000 else WIDE
     return time, pack * math.ceil(_BLOCK_TIME / time / pack)
 
 

@@ -1,5 +1,6 @@
 """A tuned controller as plain data, which any worker can lay out again for any number of runs."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,14 +9,15 @@ import numpy as np
 
 from bppid.kernel.state import State, Zeros, fields, is_state
 from bppid.kinds.base import Kind
-from bppid.kinds.bp import BpEntrant
+from bppid.kinds.bp import BpEntrant, CrewEntrant
 from bppid.kinds.entrant import Entrant
-from bppid.learning.controller import Controller
+from bppid.learning.crew import Crew
 from bppid.tuning.brief import Brief
 
 # Given which tuning each lane is to have, returns the controller at its start.
 Starter = Callable[[np.ndarray], Entrant]
 _MANUAL_U = "manual u"
+_FEWEST_LEARNERS, _MOST_BYTES_A_LANE = 10, 4e6
 
 
 class Laned(NamedTuple):
@@ -27,24 +29,31 @@ class Laned(NamedTuple):
         Its classes, its shapes, and the numbers that all lanes have in common.
     lane : ndarray
         Every number of which each lane has its own.
+    fewest_abreast : float
+        Fewer runs than this are quicker one at a time.
     """
 
     form: Hashable
     lane: np.ndarray
+    fewest_abreast: float = 3
 
 
 class Trained(NamedTuple):
-    """A bp controller, less its brief. It runs alone: its twin and rehearsal fill the lanes."""
+    """A bp controller, less its brief."""
 
     blueprint: Any
     parameters: np.ndarray
+    fewest_abreast: float
 
 
 def tune(kind: Kind, brief: Brief, manual_u: np.ndarray) -> Laned | Trained:
     entrant = kind.build(brief, manual_u, width=1)
     if isinstance(entrant, BpEntrant):
         blueprint: Any = entrant.controller.blueprint
-        return Trained(replace(blueprint, brief=None), entrant.controller.trained)
+        # The copies that fill out a pack would each rehearse, and each keep a log.
+        size = sum(array.nbytes for array in entrant.state.arrays())
+        fewest = math.inf if size > _MOST_BYTES_A_LANE else _FEWEST_LEARNERS
+        return Trained(replace(blueprint, brief=None), entrant.controller.trained, fewest)
     lane = np.concatenate([array.ravel() for array in _lane_arrays(entrant.state)])
     return Laned(_form(entrant.state, manual_u), lane)
 
@@ -52,10 +61,8 @@ def tune(kind: Kind, brief: Brief, manual_u: np.ndarray) -> Laned | Trained:
 def starter(tunings: Sequence[Any], brief: Brief, manual_u: np.ndarray, width: int) -> Starter:
     """Lay out one trained controller, or any number of tunings of one form."""
     if isinstance(first := tunings[0], Trained):
-        controller = Controller(replace(first.blueprint, brief=brief), first.parameters, ())
-        return (
-            (lambda chosen: BpEntrant(controller)) if controller.learning else _frozen(controller)
-        )
+        crew = Crew(replace(first.blueprint, brief=brief), first.parameters, width)
+        return lambda chosen: CrewEntrant(crew)
     entrant = Entrant(_state(first.form, manual_u, width), [])
     arrays = [array.reshape(-1, width) for array in _lane_arrays(entrant.state)]
     columns = np.column_stack([tuning.lane for tuning in tunings])
@@ -69,31 +76,14 @@ def starter(tunings: Sequence[Any], brief: Brief, manual_u: np.ndarray, width: i
     return start
 
 
-def _frozen(controller: Controller) -> Starter:
-    """A controller that does not learn is all in the kernel, so it needs no costly `reset`."""
-    entrant = Entrant(controller.state, [])
-    saved = [(array, array.copy()) for array, _ in _arrays(entrant.state)]
-
-    def start(chosen: np.ndarray) -> Entrant:
-        for array, values in saved:
-            array[...] = values
-        return entrant
-
-    return start
-
-
-def _lane_arrays(state: State) -> list[np.ndarray]:
-    return [array for array, laned in _arrays(state) if laned]
-
-
-def _arrays(state: Any) -> Iterator[tuple[np.ndarray, bool]]:
-    """Yield every array that is not empty, and whether it has lanes."""
+def _lane_arrays(state: Any) -> Iterator[np.ndarray]:
+    """Yield every array that has lanes and is not empty."""
     for name, field in fields(state.__class__).items():
         value = getattr(state, name)
         if is_state(field.item):
-            yield from _arrays(value)
-        elif value.size:
-            yield value, field.item not in (float, int)
+            yield from _lane_arrays(value)
+        elif value.size and field.item not in (float, int):
+            yield value
 
 
 def _form(state: Any, manual_u: np.ndarray) -> Any:

@@ -21,7 +21,6 @@ from bppid.threads import one_thread
 from bppid.tuning.brief import Brief, make_brief
 
 _BINS = 512
-_FEWEST_ABREAST = 3  # fewer runs than this are quicker one at a time
 _NOT_THE_RUNS_FAULT = (MemoryError, OSError, ImportError)
 
 
@@ -72,8 +71,11 @@ class _Runner:
             runs = np.flatnonzero(np.isin(self.block.setting_of, settings))
             if isinstance(failure := self.tuned[settings[0]], str):
                 self.reasons[failure] += runs.tolist()
-            elif len(runs):
-                self._attempt(settings, runs)
+                continue
+            odd = len(runs) % WIDE
+            alone = odd * (odd < self.tuned[settings[0]].fewest_abreast)
+            for part in filter(len, np.split(runs, [len(runs) - alone])):
+                self._attempt(settings, part)
         fresh = None if self.block.tuned else self.tuned
         weight = self.brief.effort_weight
         return Done(self.measures, weight, dict(self.reasons), self.envelope, fresh)
@@ -100,8 +102,8 @@ class _Runner:
 
     def _run_alike(self, settings: list[int], runs: np.ndarray) -> None:
         tunings = [self.tuned[setting] for setting in settings]
-        abreast = isinstance(tunings[0], Laned) and not self.brief.plant.notes
-        width = WIDE if abreast and len(runs) >= _FEWEST_ABREAST else 1
+        abreast = len(runs) >= tunings[0].fewest_abreast and not self.brief.plant.notes
+        width = WIDE if abreast else 1
         start = starter(tunings, self.brief, self.window.signals.u, width)
         # The last pack is filled out with copies of the last run.
         packs = np.minimum(np.arange(-(-len(runs) // width) * width), len(runs) - 1)

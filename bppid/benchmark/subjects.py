@@ -11,6 +11,7 @@ from bppid.model.files import load_plant
 from bppid.tuning.brief import LOAD_REACH, NOISE, SETPOINT_REACH, U_REACH, Brief, make_brief, retold
 
 NONLINEAR, OWN = "nonlinear", "own"
+_TYPICAL_NONLINEAR = ("conical_tank", "cstr", "ph")
 
 
 class Subject(NamedTuple):
@@ -57,7 +58,7 @@ def batch_subjects() -> tuple[Subject, ...]:
 @cache
 def nonlinear_subjects() -> tuple[Subject, ...]:
     names = [n for n in sorted(shipped("plants")) if isinstance(load_plant(n).dynamics, Nonlinear)]
-    return tuple(Subject(name, NONLINEAR, name, i % 6 == 1) for i, name in enumerate(names))
+    return tuple(Subject(name, NONLINEAR, name, name in _TYPICAL_NONLINEAR) for name in names)
 
 
 def own_subject(name_or_path: str) -> Subject:

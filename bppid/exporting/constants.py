@@ -6,12 +6,20 @@ import numpy as np
 
 from bppid.kernel.neural import REACH
 from bppid.kernel.senses import PER_MEMORY, Signal
-from bppid.kernel.watch import SUSTAINED
-from bppid.learning import supervisor
+from bppid.kernel.watch import (
+    BEAT,
+    CALM_SWINGS,
+    EXCUSED,
+    MOST_PATIENCE,
+    MOST_SWINGS,
+    RELAPSE,
+    SUSTAINED,
+)
 from bppid.learning.blueprint import USUAL_POWERS, Parameters
 from bppid.learning.controller import Controller
 from bppid.learning.estimator import belief_at
 from bppid.learning.inputs import MEMORIES
+from bppid.learning.supervisor import paused_interval
 
 
 def constants(controller: Controller) -> dict[str, Any]:
@@ -37,13 +45,14 @@ def _counts(controller: Controller) -> dict[str, int]:
         "CHANGES": USUAL_POWERS.shape[1],
         "LAYERS": len(sizes),
         "UNITS": sum(sizes),
-        "REVIEW_SAMPLES": controller.supervisor.interval,
-        "CALM_SAMPLES": controller.supervisor.calm_samples,
-        "MOST_RETREAT": controller.supervisor.most if controller.options.learn else 0,
-        "MOST_SWINGS": supervisor.MOST_SWINGS,
-        "CALM_SWINGS": supervisor.CALM_SWINGS,
-        "RELAPSE": supervisor.RELAPSE,
-        "MOST_PATIENCE": supervisor.MOST_PATIENCE,
+        "REVIEW_SAMPLES": paused_interval(controller.blueprint),
+        "CALM_SAMPLES": int(controller.state.watch.calm_samples),
+        "MOST_RETREAT": int(controller.state.watch.most_steps) if controller.options.learn else 0,
+        "MOST_SWINGS": MOST_SWINGS,
+        "CALM_SWINGS": CALM_SWINGS,
+        "EXCUSED": EXCUSED,
+        "RELAPSE": RELAPSE,
+        "MOST_PATIENCE": MOST_PATIENCE,
     }
 
 
@@ -69,6 +78,9 @@ def _scalars(controller: Controller) -> dict[str, Any]:
         "LAG": blueprint.lag,
         "SWING": watch.threshold,
         "SHORTEST_SWING": watch.shortest,
+        "QUICK_SWING": watch.quick,
+        "VIOLENT": watch.violent,
+        "BEAT": BEAT,
         "LONGEST_SWING": watch.longest,
         "SUSTAINED": SUSTAINED,
     }
@@ -76,8 +88,8 @@ def _scalars(controller: Controller) -> dict[str, Any]:
 
 def _arrays(controller: Controller) -> dict[str, Any]:
     law, blueprint = controller.state.law, controller.blueprint
-    (least, most), search = np.transpose(blueprint.bounds), controller.twin.search
-    weights, biases = np.split(law.weights, [law.layers.connections])
+    (least, most), search = np.transpose(blueprint.bounds), controller.twin.hearing.search
+    weights, biases = np.split(controller.weights, [law.layers.connections])
     return {
         "START": blueprint.start[:3],
         "GAINS_AT_REST": controller.tuning()[:3],

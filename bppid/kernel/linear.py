@@ -21,6 +21,8 @@ class LinearPlant(State):
     norm: float  # of A dt
     c: Array[float]
     d: float
+    speed: Lanes  # those for which it was last sampled
+    fraction: Lanes
     phi: Array[Lanes]
     gamma_old: Array[Lanes]
     gamma_new: Array[Lanes]
@@ -30,16 +32,21 @@ class LinearPlant(State):
     next_x: Array[Lanes]
 
 
+@equation
+def _add_row(product: Array[Lanes], i: int, factor: Lanes, right: Array[Lanes], m: int) -> None:
+    for j in range(len(right) + 1):
+        product[i, j] = multiply_add(factor, right[m, j], product[i, j])
+
+
 @routine
 def _multiply(product: Array[Lanes], left: Array[Lanes], right: Array[Lanes]) -> None:
     """Multiply two matrices of n + 1 columns whose last row, all zeros, is not stored."""
     n = len(right)
     for i in range(n):
         for j in range(n + 1):
-            value = 0.0
-            for m in range(n):
-                value = multiply_add(left[i, m], right[m, j], value)
-            product[i, j] = value
+            product[i, j] = 0.0
+        for m in range(n):
+            _add_row(product, i, left[i, m], right, m)
 
 
 @routine
@@ -58,10 +65,10 @@ def _hold(plant: LinearPlant, span: Lanes, result: Array[Lanes]) -> None:
     for term in range(_SERIES_TERMS if total(span) else 0, 0, -1):
         for i in range(n):
             for j in range(n + 1):
-                value = plant.rates[i, j]
-                for m in range(n):
-                    value = multiply_add(plant.rates[i, m], result[m, j], value)
-                product[i, j] = value
+                product[i, j] = plant.rates[i, j]
+            for m in range(n):
+                if plant.rates[i, m]:  # A companion form is nearly all zeros.
+                    _add_row(product, i, plant.rates[i, m], result, m)
         for i in range(n):
             for j in range(n + 1):
                 result[i, j] = product[i, j] * (span / term)
@@ -77,6 +84,9 @@ def _hold(plant: LinearPlant, span: Lanes, result: Array[Lanes]) -> None:
 @routine
 def resample(plant: LinearPlant, speed: Lanes, fraction: Lanes) -> None:
     """Sample a continuous plant anew, for this speed and fraction of a sample's delay."""
+    if not total((speed != plant.speed) + (fraction != plant.fraction)):
+        return
+    plant.speed, plant.fraction = speed, fraction
     n, early, late, both = len(plant.rates), plant.early, plant.late, plant.product
     _hold(plant, speed * fraction, early)
     _hold(plant, speed * (1.0 - fraction), late)
@@ -107,13 +117,22 @@ def linear_output_adjoint(plant: LinearPlant, d_x: Array[Lanes], d_y: Lanes) -> 
 
 @equation
 def linear_advance(plant: LinearPlant, x: Array[Lanes], v_old: Lanes, v_new: Lanes) -> None:
-    for i in range(len(x)):
+    phi, next_x = plant.phi, plant.next_x
+    fours = len(x) - len(x) % 4  # Four sums at once, as each waits for its last term.
+    for i in range(0, fours, 4):
+        a, b = plant.gamma_old[i] * v_old, plant.gamma_old[i + 1] * v_old
+        c, d = plant.gamma_old[i + 2] * v_old, plant.gamma_old[i + 3] * v_old
+        for j in range(len(x)):
+            a, b = multiply_add(phi[i, j], x[j], a), multiply_add(phi[i + 1, j], x[j], b)
+            c, d = multiply_add(phi[i + 2, j], x[j], c), multiply_add(phi[i + 3, j], x[j], d)
+        next_x[i], next_x[i + 1], next_x[i + 2], next_x[i + 3] = a, b, c, d
+    for i in range(fours, len(x)):
         value = plant.gamma_old[i] * v_old
         for j in range(len(x)):
-            value = multiply_add(plant.phi[i, j], x[j], value)
-        plant.next_x[i] = value
+            value = multiply_add(phi[i, j], x[j], value)
+        next_x[i] = value
     for i in range(len(x)):
-        x[i] = multiply_add(plant.gamma_new[i], v_new, plant.next_x[i])
+        x[i] = multiply_add(plant.gamma_new[i], v_new, next_x[i])
 
 
 @equation

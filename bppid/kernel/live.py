@@ -3,45 +3,54 @@
 import math
 
 from bppid.kernel.compiler import Driver, equation
-from bppid.kernel.lanes import Lanes, total
+from bppid.kernel.lanes import Lanes, total, where
+from bppid.kernel.lookout import Lookout, look_out
 from bppid.kernel.loop import Action, acts_for
 from bppid.kernel.neural import NeuralPid, neural_step, start
 from bppid.kernel.pid import Pid
+from bppid.kernel.plant import command
 from bppid.kernel.state import Array, State
-from bppid.kernel.watch import Watch, count_swings
+from bppid.kernel.watch import Watch, count_swings, review_retreat
 
 _ABSURD = 1e100  # a reading this large is a fault, like NaN
 
 
-class LivePid(State):
-    """One loop, so its width is 1: the twin and rehearsal are what fill the lanes."""
+class LiveLaw(NeuralPid):
+    """Each lane learns weights of its own."""
 
-    law: NeuralPid
+    weights: Array[Lanes]
+
+
+class LivePid(State):
+    """A loop in each lane. Only a lone one can skip a reading: among several, it has diverged."""
+
+    law: LiveLaw
     pid: Pid
     watch: Watch
+    lookout: Lookout
     started: int
     samples: int
-    inputs: Array[float]  # rings of past u and y, with NaN for a missing measurement
-    outputs: Array[float]
 
 
 @acts_for(LivePid)
 def _live(controller: LivePid, k: int, r: Lanes, y: Lanes) -> Action:
-    law, usable = controller.law, total((abs(r) < _ABSURD) * (abs(y) < _ABSURD))
-    if usable:
+    law, usable = controller.law, (abs(r) < _ABSURD) * (abs(y) < _ABSURD)
+    if total(usable):
         old = controller.pid if controller.started else start(law, y, controller.pid.u)
-        count_swings(controller.watch, total(r - y), total(r - old.r))
+        departure = old.u - law.senses.means[len(law.senses.means) - 1].u
+        count_swings(controller.watch, r - y, r - old.r, departure)
         controller.pid, controller.started = neural_step(law, 0, old, r, y), 1
-    _log(controller, total(y) if usable else math.nan)
+    _log(controller, where(usable, y, math.nan))
     gains = law.gains[0]
     return Action(controller.pid.u, gains.kp, gains.ki, gains.kd)
 
 
 @equation
-def _log(controller: LivePid, y: float) -> None:
-    place = controller.samples & (len(controller.inputs) - 1)
-    controller.inputs[place], controller.outputs[place] = total(controller.pid.u), y
-    controller.samples += 1
+def _log(controller: LivePid, y: Lanes) -> None:
+    observer, now = controller.lookout.observer, controller.samples
+    command(observer.plant, now, controller.pid.u)
+    observer.outputs[now & (len(observer.outputs) - 1)] = y
+    controller.samples = now + 1
 
 
 @Driver
@@ -49,3 +58,17 @@ def step(controller: LivePid, r: float, y: float) -> float:
     """Return u for this setpoint and measurement. If either is not finite, u holds."""
     zero = 0.0 * controller.pid.u
     return total(_live(controller, controller.samples, zero + r, zero + y).u)
+
+
+@Driver
+def review(controller: LivePid, learning: int, due: float) -> bool:
+    """Review the samples since the last call. Return whether anything is left to be done.
+
+    That is a call from the lookout, a retreat that has moved, or the time being `due`.
+    """
+    now = controller.samples
+    wanted = review_retreat(controller.watch, now)
+    if learning:
+        look_out(controller.lookout, now)
+        wanted += controller.lookout.call
+    return total(wanted) > 0.0 or (learning > 0 and now >= due)

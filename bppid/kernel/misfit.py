@@ -53,34 +53,45 @@ def _sum_over_stride(series: Array[Lanes], span: int, stride: int) -> None:
 
 
 @equation
-def _overlap(window: Window, at: int, row: int) -> Lanes:
-    """Return the inner product of a row of `shapes` with the signature of a step at this time."""
-    overlap = 0.0
+def _overlaps_with_tails(window: Window, at: int) -> tuple[Lanes, Lanes]:
+    """Return the novelty of a step at this time, and its inner product with the residual.
+
+    The six sums share one loop, so that none waits for its last addition.
+    """
+    shapes, own = window.shapes, 1e3 * _FAINT * window.signature_energy
+    first = second = third = fourth = match = 0.0
     for b in range((at - window.lead_in) // window.stride, len(window.residual)):
         shape = window.signature[_bin_end(window, b) - at]
-        overlap = multiply_add(shape, window.shapes[row, b], overlap)
-    return overlap
+        own, match = multiply_add(shape, shape, own), multiply_add(shape, window.residual[b], match)
+        first = multiply_add(shape, shapes[0, b], first)
+        second = multiply_add(shape, shapes[1, b], second)
+        third = multiply_add(shape, shapes[2, b], third)
+        fourth = multiply_add(shape, shapes[3, b], fourth)
+    return own - (first * first + second * second + third * third + fourth * fourth), match
+
+
+@equation
+def _overlaps_with_step(window: Window, at: int, latest: int) -> tuple[Lanes, Lanes]:
+    """Return the same, once the shape in row `latest` has been taken out too."""
+    overlap = match = 0.0
+    for b in range((at - window.lead_in) // window.stride, len(window.residual)):
+        shape = window.signature[_bin_end(window, b) - at]
+        overlap = multiply_add(shape, window.shapes[latest, b], overlap)
+        match = multiply_add(shape, window.residual[b], match)
+    return window.novelty[at] - overlap * overlap, match
 
 
 @equation
 def _likeliest_time(window: Window, step: int) -> Lanes:
     """Return the time of the step that explains most of what the earlier shapes have left."""
-    bins, best = len(window.residual), 0.0 * window.energy
+    last, best = _bin_end(window, len(window.residual) - 1), 0.0 * window.steps_allowed
     time = best + window.lead_in
-    for b in range(bins):
-        window.shapes[step, b] = window.residual[b]
-    for at in range(window.lead_in, _bin_end(window, bins - 1), (window.stride + 3) // 4):
-        novelty = window.novelty[at]
+    for at in range(window.lead_in, last, (window.stride + 3) // 4):
         if step == TAILS:
-            novelty = 1e3 * _FAINT * window.signature_energy
-            for b in range((at - window.lead_in) // window.stride, bins):
-                shape = window.signature[_bin_end(window, b) - at]
-                novelty = multiply_add(shape, shape, novelty)
-        for earlier in range(0 if step == TAILS else step - 1, step):
-            overlap = _overlap(window, at, earlier)
-            novelty -= overlap * overlap
+            novelty, match = _overlaps_with_tails(window, at)
+        else:
+            novelty, match = _overlaps_with_step(window, at, step - 1)
         window.novelty[at] = novelty
-        match = _overlap(window, at, step)
         explained = match * match / novelty
         best, time = where(explained > best, explained, best), where(explained > best, at, time)
     return time
@@ -109,15 +120,16 @@ def _take_out(window: Window, step: int) -> None:
 
 
 @routine
-def explain(window: Window, observer: Observer, find_steps: bool, enough: float) -> None:
+def explain(window: Window, observer: Observer, find_steps: bool, enough: Lanes) -> None:
     """Set the residual of the window that ends now, taking out steps until the misfit is `enough`.
 
     Steps keep their times unless they are found anew.
     """
     innovations, signature, residual = observer.innovations, window.signature, window.residual
     stop, span = observer.followed, _bin_end(window, len(residual) - 1) + 1
-    observe(observer, stop - span, stop, 0.0, False, innovations)
-    observe(observer, stop - span, stop, window.probe, False, signature)
+    none = 0.0 * window.steps_allowed
+    observe(observer, stop - span, stop, 0.0, none, innovations)
+    observe(observer, stop - span, stop, window.probe, none, signature)
     for j in range(span):
         signature[j] -= innovations[j]
         if window.ramps and j:

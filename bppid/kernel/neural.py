@@ -40,8 +40,8 @@ class NeuralPid(State):
     layers: Layers
     weights: Array[float]
     base: Gains
-    least: Array[float]  # bounds on the size of Kp, Ki and Kd
-    most: Array[float]
+    least: Array[Lanes]  # bounds on the size of Kp, Ki and Kd
+    most: Array[Lanes]
     gains: Array[Gains]
     d_weights: Array[Lanes]
     d_base: Gains  # for Kp, Ki and Kd, with respect to their logarithms

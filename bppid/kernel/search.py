@@ -7,26 +7,25 @@ from typing import NamedTuple
 
 from bppid.kernel.compiler import Driver, equation, routine
 from bppid.kernel.functions import clip, exp
-from bppid.kernel.lanes import Lanes, floor, lane_numbers, maximum, multiply_add, where
+from bppid.kernel.lanes import Lanes, floor, lane_numbers, maximum, multiply_add, total, where
 from bppid.kernel.misfit import Window, energy, explain
-from bppid.kernel.observer import Observer, first_lane
+from bppid.kernel.observer import Observer
 from bppid.kernel.plant import retime
 from bppid.kernel.state import Array, State
 
 AXES = GAIN, SPEED, DELAY = 0, 1, 2
 _NUDGE = 1e-4
-_FREEDOM = 10  # how many independent errors a misfit beyond the noise is taken to hold
+_FREEDOM = 60  # how many independent errors a misfit beyond the noise is taken to hold
 _LONGEST_MOVE = 1.2  # in the prior's standard deviations
 
 
 class Fit(NamedTuple):
-    """A place, with the sums of squares there."""
+    """A place, with the misfit there."""
 
     gain: Lanes
     speed: Lanes
     delay: Lanes
     misfit: Lanes
-    signature_energy: Lanes
 
 
 class Search(State):
@@ -44,6 +43,11 @@ class Search(State):
     best: Fit
 
 
+@equation
+def _first_lane(x: Lanes) -> float:
+    return total(where(lane_numbers(x) == 0.0, x, 0.0))
+
+
 @routine
 def _go_to(search: Search) -> None:
     plant, place = search.observer.plant, search.place
@@ -55,9 +59,9 @@ def _go_to(search: Search) -> None:
 @equation
 def _fit(search: Search) -> Fit:
     window, place = search.window, search.place
-    explain(window, search.observer, True, 0.0)
+    explain(window, search.observer, True, 0.0 * window.steps_allowed)
     misfit = energy(window.residual)
-    return Fit(place[GAIN], place[SPEED], place[DELAY], misfit, window.signature_energy)
+    return Fit(place[GAIN], place[SPEED], place[DELAY], misfit)
 
 
 @equation
@@ -69,7 +73,7 @@ def _differentiate(search: Search) -> None:
         here = place[axis]
         place[axis] = here + _NUDGE
         _go_to(search)
-        explain(window, search.observer, False, 0.0)
+        explain(window, search.observer, False, 0.0 * window.steps_allowed)
         place[axis] = here
         for b in range(len(window.residual)):
             search.slopes[axis, b] = (window.residual[b] - search.residual[b]) * (1 / _NUDGE)
@@ -90,7 +94,7 @@ def _move(search: Search) -> None:
             normal[i, j] = value
         pull = variance / search.deviations[i] ** 2
         normal[i, i] += pull
-        normal[i, n] += pull * (place[i] - first_lane(place[i]))
+        normal[i, n] += pull * (place[i] - _first_lane(place[i]))
     for i in range(n):  # Gauss-Jordan elimination; the matrix is positive definite
         for row in range(n):
             factor = normal[row, i] / normal[i, i] * (1.0 if row != i else 0.0)
@@ -104,12 +108,6 @@ def _move(search: Search) -> None:
         moved = place[i] - normal[i, n] * (_LONGEST_MOVE / length)
         moves = (lane_numbers(moved) > 0.0) * (moved == moved)
         place[i] = where(moves, clip(moved, search.lowest[i], search.highest[i]), place[i])
-
-
-@Driver
-def judge(search: Search, enough: float) -> None:
-    """Set the window's misfits for the lanes as they stand."""
-    explain(search.window, search.observer, True, enough)
 
 
 @Driver
@@ -128,6 +126,5 @@ def seek(search: Search, steps: int) -> None:
             where(kept, best.speed, fit.speed),
             where(kept, best.delay, fit.delay),
             where(kept, best.misfit, fit.misfit),
-            where(kept, best.signature_energy, fit.signature_energy),
         )
     search.best = best

@@ -7,6 +7,7 @@ and a call from Python costs the same however many fields there are.
 """
 
 import math
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -81,6 +82,11 @@ class State:
                 setattr(self, name, value)
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}.")
+
+    def arrays(self) -> Iterator[np.ndarray]:
+        """Yield every array, those of the States inside included."""
+        for name, field in fields(cast(Any, type(self))).items():
+            yield from vars(self)[name].arrays() if is_state(field.item) else [vars(self)[name]]
 
     def __reduce__(self) -> Any:
         raise TypeError("A State holds the addresses of its arrays, so it cannot be copied.")

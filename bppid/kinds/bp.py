@@ -8,6 +8,7 @@ from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Advance, Entrant, relative_move
 from bppid.learning.blueprint import Belief
 from bppid.learning.controller import Controller
+from bppid.learning.crew import Crew
 from bppid.learning.options import Options
 from bppid.learning.training import trained_controller
 from bppid.tuning.brief import Brief
@@ -22,29 +23,41 @@ class Bp(Kind, Options):
         return BpEntrant(trained_controller(brief, self))
 
 
-class BpEntrant(Entrant):
-    """Runs a controller from its trained state, pausing the loop whenever it is due to learn."""
+class CrewEntrant(Entrant):
+    """Runs controllers from their trained state, pausing the loops for each review."""
 
-    def __init__(self, controller: Controller) -> None:
-        controller.reset()
-        super().__init__(controller.state, controller.gains_at_rest())
-        self.controller = controller
-        self._first_weights = controller.weights
-        self._beliefs = {0: controller.belief}
+    def __init__(self, crew: Crew) -> None:
+        crew.reset()
+        super().__init__(crew.state, [])
+        self._crew = crew
 
     def run(self, advance: Advance, start: int, stop: int) -> bool:
-        controller, belief = self.controller, self.controller.belief
+        crew = self._crew
         while start < stop:
-            if not controller.samples_until_review:
-                controller.review()
-            if controller.belief is not belief:
-                belief = self._beliefs[start] = controller.belief
-            samples = min(stop - start, controller.samples_until_review)
+            if not crew.samples_until_review and crew.review():
+                self._learned(start)
+            samples = min(stop - start, crew.samples_until_review)
             if not advance(start, start + samples):
                 return False
             start += samples
-            controller.samples_until_review -= samples
+            crew.samples_until_review -= samples
         return True
+
+    def _learned(self, sample: int) -> None:
+        pass
+
+
+class BpEntrant(CrewEntrant):
+    """Runs one controller, and keeps a record of its beliefs."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.controller, self.tunings = controller, controller.gains_at_rest()
+        self._first_weights, self._beliefs = controller.weights, {0: controller.belief}
+
+    def _learned(self, sample: int) -> None:
+        if self.controller.belief != next(reversed(self._beliefs.values())):
+            self._beliefs[sample] = self.controller.belief
 
     def findings(self, samples: int) -> dict[str, Any]:
         controller = self.controller

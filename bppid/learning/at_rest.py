@@ -10,7 +10,7 @@ from bppid.kernel.episode import Rest, settle, settle_adjoint
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.network import BLOCK
 from bppid.kernel.pid import Gains
-from bppid.learning.blueprint import USUAL_POWERS, Belief, Blueprint, changes, gradients
+from bppid.learning.blueprint import USUAL_POWERS, Belief, Blueprint, allowances, gradients
 from bppid.tuning.frequency import Loops
 
 _MARGIN = 0.1  # the penalty starts this share of (limit - 1) below the limit
@@ -74,7 +74,7 @@ class AtRest:
         pulls = by_logs / ms * np.clip(_STIFFNESS * excess, 0, 1)
         if unstable.any():
             start = np.array(self._blueprint.start[:3])[:, None]
-            safe = start * np.exp(USUAL_POWERS @ changes(self._law)[:, :1])
+            safe = start * allowances(USUAL_POWERS, self._law)[:, :1]
             ratios = np.divide([kp, ki, kd], safe, out=np.ones((3, len(kp))), where=safe != 0)
             pulls[:3, unstable], pulls[3, unstable] = np.log(ratios).clip(-1, 1)[:, unstable], 0.0
         d_logs = np.zeros((4, WIDE))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bppid.gains import Tuning
+from bppid.kernel.live import LiveLaw
 from bppid.kernel.network import Activation, Layers
 from bppid.kernel.neural import NeuralPid
 from bppid.kernel.pid import Gains
@@ -20,6 +21,7 @@ from bppid.tuning.settings import layer_sizes
 
 # How Kp, Ki and Kd usually vary, as powers of e and of the changes in gain, speed and delay.
 USUAL_POWERS = np.array([[0, -1, -0.5, -0.5], [0, -1, 0, -1], [0, -1, -1, 0]])
+LEAST_STRETCH = 4.0
 _EXTRAS = USUAL_POWERS.size + 2  # parameters after the weights
 
 
@@ -61,7 +63,10 @@ class Blueprint:
     bounds : three (least, most) pairs
         Limits on the sizes of Kp, Ki and Kd.
     horizon : float
-        The loop's apparent dead time, in samples. It sets the length of every memory.
+        The loop's apparent dead time, in samples. It sets the network's memories.
+    stretch : float
+        The twin's unit of time, in samples: the horizon, or more if slow swings could outlast
+        a window of horizons.
     phase : int
         Samples between the events of an imagined episode.
     """
@@ -73,6 +78,7 @@ class Blueprint:
     scales: tuple[float, ...]
     bounds: tuple[tuple[float, float], ...]
     horizon: float
+    stretch: float
     phase: int
     ms_limit: float
 
@@ -115,8 +121,18 @@ class Blueprint:
         return parameters
 
     def law(self, parameters: np.ndarray, width: int, rows: int) -> NeuralPid:
-        """Return the kernel's controller. It shares the weights, so it follows their updates."""
-        brief, weights = self.brief, Parameters.of(parameters).weights
+        """Return a law to be trained. It shares the weights, so it follows their updates."""
+        weights = Parameters.of(parameters).weights
+        return self._laid_out(
+            NeuralPid, width, rows, weights=weights, d_weights=Zeros(len(weights))
+        )
+
+    def live_law(self, width: int) -> LiveLaw:
+        """Return a law to be run, with room for each lane's own weights."""
+        return self._laid_out(LiveLaw, width, 1, weights=Zeros(self.parameter_count - _EXTRAS))
+
+    def _laid_out(self, kind: Any, width: int, rows: int, **weights: Any) -> Any:
+        brief = self.brief
         limits = brief.plant.u_limits
         senses = Senses(
             width,
@@ -130,37 +146,43 @@ class Blueprint:
             d_signals=Zeros(SIGNALS),
         )
         senses.context[Signal.ONE] = 1.0
-        least, most = np.transpose(self.bounds)
-        return NeuralPid(
+        law = kind(
             width,
             actuator=actuator(brief.plant, brief.dt, width),
             senses=senses,
             layers=Layers.sized(
                 width, self.sizes, Activation[self.options.activation.upper()], rows
             ),
-            weights=weights,
-            least=least,
-            most=most,
+            least=Zeros(len(self.bounds)),
+            most=Zeros(len(self.bounds)),
             gains=Zeros(rows),
-            d_weights=Zeros(len(weights)),
+            **weights,
         )
+        law.least, law.most = np.transpose(self.bounds)[..., None]
+        return law
 
     def adopt(self, law: NeuralPid, parameters: np.ndarray, belief: Belief) -> None:
-        """Set the law's starting gains, memories and context for a belief, or one a lane."""
-        trained, senses = Parameters.of(parameters), law.senses
+        """Set the law's starting gains, memories and context. Either may differ by lane."""
+        trained, senses = Parameters.of(parameters.reshape(len(parameters), -1)), law.senses
         senses.gain = belief.gain
         senses.context[Signal.GAIN] = np.log(belief.gain)
         senses.context[Signal.SPEED] = np.log(belief.speed)
         senses.context[Signal.DELAY] = np.log((self.lag + belief.delay) / self.horizon)
         horizon = self.lag / belief.speed + belief.delay
         senses.rates = 1 / (1 + np.array(MEMORIES)[:, None] * horizon)
-        kp, ki, kd = np.exp(trained.powers @ changes(law)) * np.array(self.start[:3])[:, None]
-        law.base = Gains(kp, ki, kd, trained.b, self.start.tf * np.exp(trained.log_tf))
+        kp, ki, kd = allowances(trained.powers, law) * np.array(self.start[:3])[:, None]
+        law.base = Gains(kp, ki, kd, trained.b[0], self.start.tf * np.exp(trained.log_tf[0]))
 
 
 def changes(law: NeuralPid) -> np.ndarray:
     """Return 1 and the logarithms of the believed changes in gain, speed and delay, by lane."""
     return law.senses.context[Signal.ONE : Signal.DELAY + 1]
+
+
+def allowances(powers: np.ndarray, law: NeuralPid) -> np.ndarray:
+    """Return the factors on Kp, Ki and Kd that these powers of the changes make, by lane."""
+    # A matrix product would round differently for different numbers of lanes.
+    return np.exp(sum((np.atleast_3d(powers) * changes(law)).swapaxes(0, 1)))
 
 
 def gradients(law: NeuralPid) -> np.ndarray:

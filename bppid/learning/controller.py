@@ -15,21 +15,17 @@ from bppid.kernel.lanes import WIDE
 from bppid.kernel.pid import Gains, Pid
 from bppid.learning.at_rest import AtRest
 from bppid.learning.blueprint import Belief, Blueprint, Parameters
-from bppid.learning.estimator import log_length
+from bppid.learning.crew import Crew
 from bppid.learning.memory import recall, remember
-from bppid.learning.readings import absurd_sizes, began_as_modelled, correct_input, number
+from bppid.learning.readings import absurd_sizes, correct_input, number
 from bppid.learning.rehearsal import Rehearsal
-from bppid.learning.supervisor import Supervisor
-from bppid.learning.twin import Twin
 from bppid.schema import show
 
 if TYPE_CHECKING:
     import control
 
-_NEVER = 2**53
 
-
-class Controller:
+class Controller(Crew):
     """A PID whose gains come from a network. Get one from `train` or `load_controller`.
 
     Call `step` once every `dt`. Unsaturated, with d the change since the last sample::
@@ -44,33 +40,16 @@ class Controller:
     """
 
     def __init__(self, blueprint: Blueprint, trained: np.ndarray, scores: Sequence[float]) -> None:
-        self.blueprint, self.trained, self.scores = blueprint, trained, tuple(scores)
-        self.options, self.plant = blueprint.options, blueprint.brief.plant
+        super().__init__(blueprint, trained, width=1)
+        self.scores, self.plant = tuple(scores), blueprint.brief.plant
         self.absurd_y, self.absurd_u = absurd_sizes(blueprint.brief)
+        self._step = live.step.bound_to(self.state)
         self.reset()
         self._load_drivers()
 
     def reset(self) -> None:
         """Go back to the state that `train` returned, forgetting all that was learned since."""
-        blueprint, options, u0 = self.blueprint, self.options, self.plant.u0
-        self.parameters, length = self.trained.copy(), log_length(blueprint)
-        self.supervisor = Supervisor(blueprint)
-        self.state = live.LivePid(
-            1,
-            law=blueprint.law(self.parameters, 1, 1),
-            pid=Pid(0.0, 0.0, 0.0, u0, 0.0),
-            watch=self.supervisor.watch,
-            inputs=np.full(length, u0),
-            outputs=np.full(length, math.nan),
-        )
-        self._step = live.step.bound_to(self.state)
-        self.twin = Twin(blueprint, self.state)
-        self.rehearsal = Rehearsal(
-            blueprint, self.parameters, options.learning_rate, options.pretrain
-        )
-        self._learning = options.learn
-        self.samples_until_review = self.review_interval
-        self.apply_what_is_learned()
+        super().reset()
         at_rest = self.gains_at_rest()
         self.state.law.gains[0, :, 0] = at_rest[len(at_rest) // 2]
 
@@ -112,7 +91,7 @@ class Controller:
         held = u if abs(u) < self.absurd_u else pid.u.item()
         self.step(setpoint, measurement)
         correct_input(self.state, np.clip(held, *self.plant.u_limits), self.plant)
-        pid.pending[:] = self.supervisor.watch.swings = 0
+        pid.pending[:] = self.state.watch.swings = 0
         return pid.u.item()
 
     @property
@@ -139,7 +118,15 @@ class Controller:
     @property
     def belief(self) -> Belief:
         """The plant as the twin has it."""
-        return self.twin.belief
+        return self.twin.beliefs[0]
+
+    @property
+    def rehearsal(self) -> Rehearsal:
+        return self.rehearsals[0]
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return self.rehearsal.parameters
 
     @property
     def weights(self) -> np.ndarray:
@@ -149,7 +136,9 @@ class Controller:
     @property
     def status(self) -> Literal["learning", "paused", "retreated"]:
         """Whether it is "learning" or "paused", or has "retreated" to safe gains."""
-        return "retreated" if self.supervisor.retreat else "learning" if self.learning else "paused"
+        if self.state.watch.retreat:
+            return "retreated"
+        return "learning" if self.learning else "paused"
 
     @property
     def learning(self) -> bool:
@@ -162,14 +151,7 @@ class Controller:
             self._learning = bool(wanted)
             self.samples_until_review = self.review_interval
             if wanted:
-                self.twin.start_afresh(int(self.state.samples))
-
-    @property
-    def review_interval(self) -> int:
-        """A pause keeps the watch for oscillation. `learn=False` is a law that never changes."""
-        if self._learning:
-            return self.twin.interval
-        return self.supervisor.interval if self.options.learn else _NEVER
+                self.twin.start_afresh(0, int(self.state.samples))
 
     def gains_at_rest(self) -> list[Tuning]:
         """Return the PID that the network gives at rest, at each operating point."""
@@ -177,8 +159,7 @@ class Controller:
 
     @property
     def at_rest(self) -> AtRest:
-        self.rehearsal.trainer.at_rest.believe(self.belief)
-        return self.rehearsal.trainer.at_rest
+        return self.rehearsal.trainer(self.belief).at_rest
 
     def tuning(self, setpoint: float | None = None) -> Tuning:
         """Return the PID that the network gives at rest at a setpoint; by default, mid-range."""
@@ -221,6 +202,10 @@ class Controller:
 
         write_file(path, self.to_json().encode())
 
+    def __repr__(self) -> str:
+        gains = "Kp {:.3g}, Ki {:.3g}, Kd {:.3g}".format(*self.gains)
+        return f"<Controller for {self.plant.name!r}: {gains}, dt {self.dt:g}, {self.status}>"
+
     def __deepcopy__(self, memo: Any = None) -> "Controller":
         """Return a controller that carries on independently. Only what never changes is shared."""
         other = Controller(self.blueprint, self.trained, self.scores)
@@ -234,41 +219,19 @@ class Controller:
 
         return restored, (json.loads(self.to_json()), self.plant)
 
-    def review(self) -> None:
-        """Learn from the samples since the last review. `step` calls this when it is due."""
-        now, self.samples_until_review = int(self.state.samples), self.review_interval
-        changed = self.supervisor.review(now)
-        if (
-            self._learning
-            and now == self.twin.interval
-            and not began_as_modelled(self.state, self.plant)
-        ):
-            self.twin.start_afresh(now)
-        elif self._learning and self.twin.review(now):
-            self.rehearsal.notice_change(now)
-            changed = True
-        if self._learning and now >= self.rehearsal.due:
-            self.rehearsal.rehearse(now, self.belief)
-            changed = True
-        if changed:
-            self.apply_what_is_learned()
-
-    def apply_what_is_learned(self) -> None:
-        self.blueprint.adopt(self.state.law, self.parameters, self.belief)
-        self.supervisor.impose(self.state.law)
-
     def _catch_up(self, applied: float, elapsed: float | None) -> None:
         samples = 1.0 if elapsed is None else number("elapsed", elapsed) / self.dt
         if not samples >= 0:
             raise InputError(f"elapsed is {show(elapsed)}. Give the time since the last call.")
         if abs(applied) < self.absurd_u:
             correct_input(self.state, applied, self.plant)
-        for _ in range(round(min(samples, len(self.state.inputs))) - 1):
+        for _ in range(round(min(samples, len(self.twin.observer.outputs))) - 1):
             self.step(math.nan, math.nan)
 
     def _load_drivers(self) -> None:
-        """Compile what rehearsal will need now, so that no step has to."""
-        trainer = self.rehearsal.trainer
+        """Compile what learning will need now, so that no step has to."""
+        trainer = self._trainer
+        self.twin.hearing.load_drivers()
         for driver in (episode.play, episode.backpropagate):
             driver.bound_to(trainer.stage.episode, trainer.stage.plant, trainer.law)
         episode.settle_adjoint.bound_to(episode.Rest(WIDE), trainer.law)

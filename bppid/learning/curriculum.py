@@ -21,7 +21,7 @@ GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either w
 # The share of episodes that are varied, that are on a changed plant, and in which the gain is at
 # first far from the belief. The last teach the network to calm a loop that has begun to swing.
 VARIED, CHANGED, STALE = 0.55, 0.5, 0.2
-HUGE = 0.12  # of the varied episodes, those with loads that may hold u at its limit
+_SURGING, _SURGE = 0.12, 6.0  # the varied episodes with a surge of load, and its size in ranges
 _DOUBT = Belief(gain=1.45, speed=1.15, delay=1.25)  # how wrong a belief may be
 _STRICTNESS = 30.0  # the weight on overshoot past a limit, beside that on any other error
 
@@ -61,9 +61,9 @@ def draw_lessons(
 
     spans, way = usual_spans(brief), math.copysign(1, blueprint.start.ki or blueprint.start.kp)
     setpoint = _varied_course(plan.setpoint, spans.setpoint, varied, blueprint, dice)
-    huge = dice.chance(HUGE * _survives_any_load(brief))
-    load_span = way * spans.load * np.where(huge, 6, 1)
-    load = _varied_course(plan.load, load_span, varied, blueprint, dice)
+    load = _varied_course(plan.load, way * spans.load, varied, blueprint, dice)
+    surging = varied & dice.chance(_SURGING * _survives_any_load(brief))
+    load = _with_surges(load, way * spans.load, surging, blueprint.phase, dice)
     if not isinstance(brief.plant.dynamics, Linear):
         setpoint = _kept_in_range(setpoint, blueprint, spans.setpoint)
     disturbed = varied & dice.chance(0.15)
@@ -85,7 +85,7 @@ def draw_lessons(
         early_until=dice.chance(STALE) * (first_move + blueprint.horizon * dice.between(2, 6)),
         noise=noise,
         strictness=_STRICTNESS * ~varied,
-        spike=spiked * spans.setpoint * dice.factor(3) * dice.between(-0.5, 0.5),
+        spike=spiked * spans.setpoint * dice.factor(3) * dice.between(-1.2, 1.2),
         wander=wandering * way * spans.load * dice.factor(3) * 0.5 / math.sqrt(blueprint.phase),
     )
     plan = plan._replace(setting=setting, setpoint=setpoint, load=load, disturbance=disturbance)
@@ -127,7 +127,7 @@ def _plants(
 
 def _varied_course(
     course: Course,
-    span: float | np.ndarray,
+    span: float,
     varied: np.ndarray,
     blueprint: Blueprint,
     dice: _Dice,
@@ -137,10 +137,7 @@ def _varied_course(
     size = span * dice.factor(3) * dice.chance(0.85)
     first, second = (size * (dice.between(0, 1) - dice.between(0, 1)) for _ in range(2))
     early = varied * dice.chance(0.3) * dice.between(0, phase).round()
-    ramped, swinging = (
-        varied & dice.chance(0.12),
-        varied & dice.chance(0.2),
-    )
+    ramped, swinging = varied & dice.chance(0.12), varied & dice.chance(0.2)
     resonant = dice.factor(2) / (4 * blueprint.horizon)
     return course._replace(
         first_size=np.where(varied, first, course.first_size),
@@ -150,6 +147,14 @@ def _varied_course(
         swing=swinging * size * dice.between(-0.4, 0.4),
         frequency=np.where(dice.chance(0.5), dice.factor(4) / phase, resonant),
     )
+
+
+def _with_surges(load: Course, span: float, surging: np.ndarray, phase: int, dice: _Dice) -> Course:
+    """Put in loads that may hold u at its limit for two phases. Half come with a setpoint step."""
+    size = _SURGE * span * dice.factor(2) * np.where(dice.chance(0.5), 1, -1)
+    start = phase * dice.chance(0.5)
+    surge = Course(load.initial, start, size, start + 2 * phase, -size, 1.0, 0.0, 0.0)
+    return Course(*(np.where(surging, *parts) for parts in zip(surge, load, strict=True)))
 
 
 def _kept_in_range(setpoint: Course, blueprint: Blueprint, span: float) -> Course:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from bppid.kernel.pid import Pid
+from bppid.kernel.watch import MOST_PATIENCE
 from bppid.learning.blueprint import Parameters
 from bppid.learning.controller import Controller
 from bppid.learning.memory import remember
-from bppid.learning.supervisor import MOST_PATIENCE
 from bppid.schema import BadKey, Key
 
 _HUGE, _MOST_COUNT = 1e100, 2**53
@@ -57,7 +57,7 @@ def _ranges(controller: Controller, memory: Mapping[str, np.ndarray]) -> dict[st
     twin, (low, high), y = controller.twin, controller.plant.u_limits, controller.absurd_y
     samples, wait = memory["loop.samples"], memory["controller.samples_until_review"]
     learning = memory["controller.learning"].any()
-    places = twin.search.lowest - 1e-9, twin.search.highest + 1e-9
+    places = twin.hearing.search.lowest - 1e-9, twin.hearing.search.highest + 1e-9
     least, most = Pid(-y, -y, -_HUGE, max(low, -_HUGE), -_HUGE), Pid(y, y, _HUGE, high, _HUGE)
     counts = "samples age swings calm_at trials_left next_trial alert_until blind_until count steps"
     return {
@@ -69,7 +69,7 @@ def _ranges(controller: Controller, memory: Mapping[str, np.ndarray]) -> dict[st
         "samples_until_review": (0, twin.interval if learning else _MOST_COUNT),
         "followed": (samples + wait - twin.interval if learning else 0, samples),
         "pid": (np.array(least), np.minimum(most, _HUGE)),
-        "retreat": (0, controller.supervisor.most),
+        "retreat": (0, controller.state.watch.most_steps),
         "patience": (1, MOST_PATIENCE),
         "urgency": (1e-6, 1),
         "square": (0, _HUGE),

@@ -8,13 +8,13 @@ import numpy as np
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.kernel.senses import PER_MEMORY, Signal
-from bppid.learning.blueprint import Blueprint
+from bppid.learning.blueprint import LEAST_STRETCH, Blueprint
 from bppid.learning.curriculum import draw_lessons
 from bppid.learning.inputs import MEMORIES, SIGNALS, input_table
 from bppid.learning.options import GainBounds, Options
 from bppid.learning.trainer import Trainer
 from bppid.tuning.brief import Brief
-from bppid.tuning.episodes import steady_starts, usual_spans
+from bppid.tuning.episodes import usual_spans
 from bppid.tuning.frequency import Loops
 from bppid.tuning.optimal import optimal_pid
 
@@ -22,6 +22,7 @@ from bppid.tuning.optimal import optimal_pid
 def design(brief: Brief, options: Options) -> Blueprint:
     """Return the structure of a BP-PID. Its time scales are those of the best fixed PID's loop."""
     optimum = optimal_pid(brief, options.pi, options.ms_limit, options.overshoot_limit)
+    horizon = _horizon(brief, optimum.tuning, optimum.phase)
     blueprint = Blueprint(
         brief=brief,
         start=optimum.tuning,
@@ -29,7 +30,8 @@ def design(brief: Brief, options: Options) -> Blueprint:
         inputs=input_table(brief),
         scales=(1.0,) * SIGNALS,
         bounds=((0.0, math.inf),) * 3,
-        horizon=_horizon(brief, optimum.tuning, optimum.phase),
+        horizon=horizon,
+        stretch=max(horizon, LEAST_STRETCH, min(optimum.phase / 13, 2.5 * horizon)),
         phase=optimum.phase,
         ms_limit=optimum.ms_limit,
     )
@@ -75,7 +77,7 @@ def _scales(blueprint: Blueprint) -> tuple[float, ...]:
     """Return scales that bring each signal's usual size under the fixed PID to about 1."""
     brief, random = blueprint.brief, np.random.default_rng(0)
     trainer = Trainer(blueprint, blueprint.untrained(random))
-    lessons = draw_lessons(blueprint, steady_starts(brief), blueprint.model, 4, random)
+    lessons = draw_lessons(blueprint, trainer.starts, blueprint.model, 4, random)
     sizes = []
     for batch in range(len(lessons.episodes)):
         trainer.costs(lessons, batch)

@@ -11,26 +11,33 @@ if TYPE_CHECKING:
 
 def _places(controller: "Controller") -> Iterator[tuple[str, Any, str]]:
     """Yield each item's stored name, its owner and its attribute."""
-    state, optimiser = controller.state, controller.rehearsal.trainer.optimiser
-    owners = {
-        "controller": (controller, "parameters samples_until_review _learning"),
-        "loop": (state, "pid started samples inputs outputs"),
-        "law": (state.law, "gains"),
-        "senses": (state.law.senses, "means"),
-        "watch": (state.watch, "side age peak last_peak earlier_peak swings"),
-        "supervisor": (controller.supervisor, "retreat calm_at patience on_trial"),
-        "twin": (
-            controller.twin,
-            "here rival fallback trials_left next_trial alert_until blind_until",
+    state, rehearsal = controller.state, controller.rehearsal
+    lookout, observer = state.lookout, state.lookout.observer
+    groups = [
+        ("controller", rehearsal, "parameters"),
+        ("controller", controller, "samples_until_review _learning"),
+        ("loop", state, "pid started samples"),
+        ("loop", observer, "outputs"),
+        ("law", state.law, "gains"),
+        ("senses", state.law.senses, "means"),
+        (
+            "watch",
+            state.watch,
+            "side age last_age peak last_peak earlier_peak excused swings effort",
         ),
-        "misfit": (controller.twin, "background calm dismissed"),
-        "observer": (controller.twin.observer, "track followed spread"),
-        "rehearsal": (controller.rehearsal, "count urgency due"),
-        "optimiser": (optimiser, "steps mean square"),
-    }
-    for number, layer in enumerate(optimiser.layers):
-        owners[f"layer{number}"] = layer, "row_moments column_moments rows columns"
-    for label, (owner, names) in owners.items():
+        ("supervisor", state.watch, "retreat calm_at patience on_trial"),
+        ("twin", controller.twin, "here rival fallback"),
+        ("twin", lookout, "trials_left next_trial alert_until blind_until"),
+        ("misfit", lookout, "background calm dismissed"),
+        ("observer", observer, "track followed"),
+        ("observer", lookout, "spread"),
+        ("rehearsal", rehearsal, "count urgency due"),
+        ("optimiser", rehearsal.optimiser, "steps mean square"),
+    ]
+    for number, layer in enumerate(rehearsal.optimiser.layers):
+        groups.append((f"layer{number}", layer, "row_moments column_moments rows columns"))
+    yield "loop.inputs", observer.plant, "commands"
+    for label, owner, names in groups:
         for name in names.split():
             yield f"{label}.{name.lstrip('_')}", owner, name
 

@@ -8,7 +8,6 @@ from bppid import progress
 from bppid.learning.blueprint import Blueprint, Parameters
 from bppid.learning.curriculum import draw_lessons
 from bppid.learning.trainer import Trainer
-from bppid.tuning.episodes import steady_starts
 from bppid.tuning.overshoot import StepTest
 
 _ROUNDS = 20  # the weights are scored after each
@@ -34,9 +33,9 @@ def pretrain(blueprint: Blueprint, parameters: np.ndarray) -> list[float]:
     The score is the cost of separate episodes, relative to that at the start. The parameters
     left are the best scored of those that keep to the limits on Ms and overshoot.
     """
-    trainer, starts = Trainer(blueprint, parameters), steady_starts(blueprint.brief)
+    trainer = Trainer(blueprint, parameters)
     random = np.random.default_rng([blueprint.brief.seed, 3])
-    exam = draw_lessons(blueprint, starts, blueprint.model, _SCORED_BATCHES, random)
+    exam = draw_lessons(blueprint, trainer.starts, blueprint.model, _SCORED_BATCHES, random)
     overshoot_limit = blueprint.options.overshoot_limit
     step_test = overshoot_limit and StepTest(blueprint.brief, blueprint.phase)
 
@@ -57,7 +56,7 @@ def pretrain(blueprint: Blueprint, parameters: np.ndarray) -> list[float]:
     rounds = np.array_split(np.arange(steps) / steps, min(_ROUNDS, steps))
     for shares in rounds:
         progress.report("Training the network", shares[0])
-        lessons = draw_lessons(blueprint, starts, blueprint.model, len(shares), random)
+        lessons = draw_lessons(blueprint, trainer.starts, blueprint.model, len(shares), random)
         for batch, done in enumerate(shares):
             warmth = min(1, (1 + done * steps) / 40)
             trainer.learn(lessons, batch, rate * warmth * math.cos(done * math.pi / 2) ** 2)

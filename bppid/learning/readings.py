@@ -42,10 +42,5 @@ def correct_input(state: LivePid, applied: float, plant: Plant) -> None:
     u = Pid(*state.pid).u
     if applied != u:
         u[:] = np.clip(applied, *plant.u_limits)
-        state.inputs[(state.samples - 1) % len(state.inputs)] = applied
-
-
-def began_as_modelled(state: LivePid, plant: Plant) -> bool:
-    """Say whether the log starts where the model does. If not, drift could pass for a change."""
-    near = abs(state.outputs[0] - plant.y0) <= state.watch.threshold
-    return bool(near and state.inputs[-1] == plant.u0)
+        log = state.lookout.observer.plant.commands
+        log[(state.samples - 1) % len(log)] = applied

@@ -11,7 +11,7 @@ from pydantic import Field
 from bppid.errors import InputError
 from bppid.gains import Tuning
 from bppid.kernel.senses import SIZE
-from bppid.learning.blueprint import Blueprint
+from bppid.learning.blueprint import LEAST_STRETCH, Blueprint
 from bppid.learning.controller import Controller
 from bppid.learning.damage import check_memory, check_parameters, check_sizes
 from bppid.learning.inputs import SIGNALS
@@ -23,7 +23,7 @@ from bppid.schema import BadKey, Table, located, read_json, validate
 from bppid.tuning.brief import MAX_DELAY_SAMPLES, make_brief
 from bppid.tuning.optimal import LONGEST_PHASE
 
-FORMAT, VERSION = "bppid controller", 1
+FORMAT, VERSION = "bppid controller", 2
 _MAX_BYTES = 200_000_000
 # The memory has its own checks, and a huge limit is a user's way of setting none.
 _ANY_SIZE: dict[str, Any] = {
@@ -55,13 +55,14 @@ class Structure(Table):
     scales: tuple[float, ...] = Field(min_length=SIGNALS, max_length=SIGNALS)
     bounds: tuple[Bound, Bound, Bound]
     horizon: float = Field(ge=1, le=MAX_DELAY_SAMPLES + LONGEST_PHASE)
+    stretch: float = Field(ge=LEAST_STRETCH, le=MAX_DELAY_SAMPLES + LONGEST_PHASE)
     phase: int = Field(ge=10, le=LONGEST_PHASE, multiple_of=10)
     ms_limit: float = Field(gt=1)
 
 
 class Stored(Table):
     format: Literal["bppid controller"]
-    version: Literal[1]
+    version: Literal[2]
     plant: StoredPlant
     step_gain: float
     told: Told
@@ -109,7 +110,7 @@ def load_controller(path: str | Path, plant: Plant | None = None) -> Controller:
 
 def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
     """Return the controller whose stored form this is."""
-    stored = validate(Stored, data, None)
+    stored = validate(Stored, _from_version_1(data) if data.get("version") == 1 else data, None)
     check_sizes(stored.model_dump(exclude=_ANY_SIZE))
     brief = make_brief(stored.plant.build(plant), **dict(stored.told))
     if not math.isclose(brief.step_gain, stored.step_gain, rel_tol=1e-4):
@@ -132,3 +133,16 @@ def restored(data: dict[str, Any], plant: Plant | None) -> Controller:
         check_memory(controller, memory)
         recall(controller, memory)
     return controller
+
+
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+    """Its twin's lengths went by the horizon, and its watch kept three numbers fewer."""
+    data = data | {"version": 2}
+    structure, memory = data.get("structure"), data.get("memory")
+    if isinstance(structure, dict) and isinstance(horizon := structure.get("horizon"), int | float):
+        data["structure"] = structure | {"stretch": max(horizon, LEAST_STRETCH)}
+    if isinstance(memory, dict):
+        data["memory"] = memory | {
+            f"watch.{name}": [0] for name in ("last_age", "excused", "effort")
+        }
+    return data

@@ -6,10 +6,17 @@ import numpy as np
 
 from bppid.kernel.lanes import WIDE
 from bppid.learning.at_rest import AtRest
-from bppid.learning.blueprint import USUAL_POWERS, Belief, Blueprint, Parameters, changes, gradients
+from bppid.learning.blueprint import (
+    USUAL_POWERS,
+    Belief,
+    Blueprint,
+    Parameters,
+    allowances,
+    gradients,
+)
 from bppid.learning.curriculum import Lessons
 from bppid.learning.optimiser import Optimiser
-from bppid.tuning.episodes import Stage
+from bppid.tuning.episodes import Stage, steady_starts
 from bppid.tuning.mean_cost import fixed_law
 from bppid.tuning.optimal import MOST_B
 
@@ -30,6 +37,7 @@ class Trainer:
         overshoot_limit = blueprint.options.overshoot_limit or 0.0
         self.stage.episode.overshoot = _OVERSHOOT_SHARE * overshoot_limit / 100
         self.law = blueprint.law(parameters, WIDE, self.stage.samples)
+        self.starts = steady_starts(blueprint.brief)
         self.at_rest = AtRest(blueprint, parameters)
         self.optimiser = Optimiser(len(parameters), blueprint.sizes)
         self._fixed: Any = fixed_law(blueprint.brief, self.stage.samples)
@@ -61,5 +69,5 @@ class Trainer:
     def _fixed_costs(self, lessons: Lessons, batch: int) -> np.ndarray:
         """Return the costs under the starting PID, rescaled for the beliefs just adopted."""
         self._fixed.base = self.blueprint.start
-        self._fixed.base[:3] *= np.exp(USUAL_POWERS @ changes(self.law))
+        self._fixed.base[:3] *= allowances(USUAL_POWERS, self.law)
         return self.stage.play(self._fixed, lessons.episodes, batch)

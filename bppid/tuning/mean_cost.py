@@ -23,14 +23,16 @@ _STILL_MOVING = 0.02  # of a phase's peak error, between its last two tenths
 
 def fixed_law(brief: Brief, samples: int) -> NeuralPid:
     """Return a law with no network: the fixed PID that is put in its `base`."""
-    return NeuralPid(
+    law = NeuralPid(
         WIDE,
         actuator=actuator(brief.plant, brief.dt, WIDE),
         layers=Layers.sized(WIDE, [0, 3], Activation.TANH),
-        least=np.full(3, -math.inf),
-        most=np.full(3, math.inf),
+        least=Zeros(3),
+        most=Zeros(3),
         gains=Zeros(samples),
     )
+    law.most[:] = math.inf
+    return law
 
 
 class MeanCost:

@@ -1,0 +1,136 @@
+"""The twin's routine work: follow each lane's belief, and call for help when it stops fitting.
+
+An explanation of the recent past is scored by what it leaves unexplained, with a charge for each
+load step that it needs::
+
+    score = log(1 + (misfit - noise) / slack) + 0.6 steps
+"""
+
+import math
+from enum import IntEnum
+
+from bppid.kernel.compiler import Driver, equation
+from bppid.kernel.functions import log
+from bppid.kernel.lanes import Lanes, maximum, minimum, total, where
+from bppid.kernel.misfit import Window, explain
+from bppid.kernel.observer import Observer, observe
+from bppid.kernel.plant import retime
+from bppid.kernel.state import Array, State
+
+STEP_CHARGE = 0.6
+MARGIN = 1.6  # by which a rival must score better, so a belief that scores less is safe
+SLACK = 10.0  # in backgrounds
+QUANTILE_IN_DEVIATIONS = 0.642  # _NOISE_QUANTILE of |x1 - x2|, for independent normal x1 and x2
+_NOISE_QUANTILE, _NOISE_RATE = 0.35, 0.02
+_ROOT_3 = math.sqrt(3)  # the size of white noise's second differences, over that of its first
+_ROUNDING = 2e-4  # the share of the innovations' energy that no plant is expected to explain
+_ALERT, _LOST = 4.0, 1e30  # innovations of so many noise variances are worth explaining, or absurd
+_BACKGROUND_RISE = 6.0  # the most that its logarithm rises in a window
+_CALM_WINDOWS, _CALM_PULL = 8, 3.0  # the memory of `calm`, and the most times itself that it heeds
+_RETRY_ABOVE, _RETRY_FADE = 0.3, 0.1  # in score: after a search in vain, and at each review
+
+
+class Call(IntEnum):
+    NONE = 0
+    RESTART = 1  # the observer has run away
+    TRIAL = 2  # a new belief is due to be tried
+    CHALLENGE = 3  # the belief fits so poorly that a rival might do better
+
+
+class Lookout(State):
+    observer: Observer
+    window: Window
+    spread: Lanes  # a running low quantile of the change from one innovation to the next
+    least_spread: float
+    variance: Lanes  # of the noise in a bin
+    background: Lanes  # what one load step leaves unexplained, per bin
+    calm: Lanes  # the same, over a long time
+    rounding: Lanes
+    dismissed: Lanes  # a score for which a search has lately been made in vain
+    alert_until: Lanes
+    blind_until: Lanes
+    next_trial: Lanes
+    trials_left: Lanes
+    call: Lanes
+
+
+class Card(State):
+    """An explanation in each lane, to be scored."""
+
+    misfits: Array[Lanes]  # with no load step, with one, and so on
+    noise: Lanes
+    slack: Lanes
+    score: Lanes
+
+
+@equation
+def _score(misfits: Array[Lanes], noise: Lanes, slack: Lanes) -> Lanes:
+    """Return the best score over the number of load steps."""
+    best = math.inf
+    for steps in range(len(misfits)):
+        excess = maximum(misfits[steps] - noise, 0.0)
+        best = minimum(log(1.0 + excess / slack) + STEP_CHARGE * steps, best)
+    return best
+
+
+@Driver
+def score(card: Card) -> None:
+    card.score = _score(card.misfits, card.noise, card.slack)
+
+
+@Driver
+def retrace(lookout: Lookout, samples: int) -> None:
+    """Sample the plants anew, and remake this much of the track in the lanes that have a call."""
+    observer, now = lookout.observer, lookout.observer.followed
+    retime(observer.plant, observer.plant.speed, observer.plant.delay)
+    observe(observer, now - samples, now, 0.0, lookout.call, observer.innovations)
+
+
+@equation
+def _catch_up(lookout: Lookout, now: int) -> Lanes:
+    """Extend the track and the estimate of the noise, and return the mean squared innovation."""
+    observer, samples, energy = lookout.observer, now - lookout.observer.followed, 0.0
+    innovations, spread = observer.innovations, lookout.spread
+    observe(observer, observer.followed - 2, now, 0.0, 1.0 + 0.0 * spread, innovations)
+    for k in range(2, samples + 2):
+        energy += innovations[k] * innovations[k]
+        # A second difference is blind to the smooth innovations that a wrong belief leaves.
+        bend = abs(innovations[k] - 2.0 * innovations[k - 1] + innovations[k - 2]) / _ROOT_3
+        change = where(innovations[k], _NOISE_RATE * (_NOISE_QUANTILE - (bend < spread)), 0.0)
+        spread = maximum(spread * (1.0 + change), lookout.least_spread)
+    observer.followed, lookout.spread = now, spread
+    deviation = spread / QUANTILE_IN_DEVIATIONS
+    lookout.variance = deviation * deviation * lookout.window.stride
+    return energy / samples
+
+
+@equation
+def look_out(lookout: Lookout, now: int) -> None:
+    """Catch up with the log, and set each lane's call."""
+    window, span = lookout.window, len(lookout.observer.innovations)
+    share = (now - lookout.observer.followed) / span
+    energy = _catch_up(lookout, now) * window.stride
+    variance, bins = lookout.variance, len(window.residual)
+    sound = energy < _LOST * variance
+    lookout.alert_until = where(energy > _ALERT * variance, now + span // 2, lookout.alert_until)
+    alert = sound * (now < lookout.alert_until) * (now >= lookout.blind_until)
+    on_trial = (lookout.trials_left > 0.0) * (now >= lookout.next_trial)
+    lookout.trials_left -= on_trial
+    lookout.next_trial = where(on_trial, now + span // 2, lookout.next_trial)
+
+    noise = bins * variance
+    if total(alert):
+        explain(window, lookout.observer, True, where(alert, noise + SLACK * variance, math.inf))
+    highest = lookout.background * math.exp(_BACKGROUND_RISE * share)
+    background = maximum(minimum(highest, window.misfits[1] / bins), variance)
+    lookout.background = where(alert, background, variance)
+    heeded = where(alert, minimum(background, _CALM_PULL * lookout.calm), variance)
+    lookout.calm += share / _CALM_WINDOWS * (heeded - lookout.calm)
+
+    lookout.rounding = _ROUNDING * window.energy
+    score = _score(window.misfits, noise, SLACK * variance + lookout.rounding)
+    bar = lookout.dismissed - _RETRY_FADE
+    poor = (score > maximum(bar, MARGIN)) * (1.0 - on_trial)
+    lookout.dismissed = where(alert, where(poor, score + _RETRY_ABOVE, bar), 0.0)
+    call = alert * (on_trial * Call.TRIAL.value + poor * Call.CHALLENGE.value)
+    lookout.call = where(sound, call, Call.RESTART.value)

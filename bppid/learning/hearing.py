@@ -1,0 +1,150 @@
+"""Setting other plants against the twin's belief, on one loop's recent past.
+
+The difficulty is telling a load from a change of plant. So a rival must score better by a margin,
+pays for lying far from the belief or from the model, and must also beat the belief's excuses: that
+the load ramps, or swings. A large load is a poor excuse.
+"""
+
+import math
+
+import numpy as np
+
+from bppid.kernel.lanes import WIDE
+from bppid.kernel.lookout import MARGIN, SLACK, STEP_CHARGE, Card, Lookout, score
+from bppid.kernel.misfit import TAILS
+from bppid.kernel.search import DELAY, Fit, seek
+from bppid.kernel.state import Zeros
+from bppid.learning.blueprint import Blueprint
+from bppid.learning.estimator import DEVIATIONS, MOST_STEPS, place_of, search_for
+from bppid.learning.sines import without_a_sine
+from bppid.tuning.episodes import usual_spans
+
+_MOVE_CHARGE = 0.1  # for each squared deviation that a rival lies from the belief
+_AWAY_CHARGE = 0.5  # for lying a deviation or more from the model
+_SINE_CHARGE, _STEPS_WITH_A_SINE = 1.2, 2
+_STRAIN_CHARGE, _PLAUSIBLE = 2.0, 1.5  # for each factor of e past so many of the loads' ranges
+_CAUTION = 7.0  # see _backgrounds
+_MOST_NOISE = 1.3  # in backgrounds
+_GAUSS_NEWTON_STEPS = 4
+
+# Where each lane starts, in deviations from the belief, and the load steps that it may use.
+# Lanes 4, 5 and 6 start from the last rival and from the model instead.
+_STARTS = np.transpose(
+    [
+        *[(0, 0, 0, steps) for steps in (0, 0, 1, 2, 1, 1, 0)],
+        *[(1.3, 0, 0, 0), (-1.3, 0, 0, 0), (1.3, 0, 1, 1), (1.3, 0, -1, 1), (-1.3, 0, 0, 1)],
+        *[(0, -1, 1, 1), (1, 1, 0, 2), (-1.3, 0, 1, 2), (0, 1, -1, 2)],
+    ]
+)
+_OFFSETS, _STEPS = _STARTS[:3].T * DEVIATIONS, _STARTS[3]
+_LANES = np.arange(WIDE)
+
+
+def _distance(places: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Return squared deviations."""
+    return (((places - origin) / DEVIATIONS) ** 2).sum(axis=-1)
+
+
+class Hearing:
+    """A search with a candidate in each lane. It keeps nothing from one hearing to the next."""
+
+    def __init__(self, blueprint: Blueprint, lookout: Lookout) -> None:
+        self.search, self.home = search_for(blueprint), place_of(blueprint.model, blueprint)
+        self._lookout, self._bins = lookout, len(lookout.window.residual)
+        self._load_span = usual_spans(blueprint.brief).load
+        self._card = Card(WIDE, misfits=Zeros(MOST_STEPS + 1))
+
+    def load_drivers(self) -> None:
+        seek.bound_to(self.search)
+        score.bound_to(self._card)
+
+    def away(self, places: np.ndarray) -> np.ndarray:
+        return _distance(places, self.home)
+
+    @np.errstate(all="ignore")
+    def best_rival(self, lane: int, here: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return the place that best rivals the belief, and whether it wins."""
+        lookout, believed = self._lookout, self._lookout.window.misfits[:, [lane]]
+        self._copy_log(lane)
+        self._visit(self._starts(here, last), _STEPS, _GAUSS_NEWTON_STEPS)
+        fit = Fit(*np.array(self.search.best))
+        places = np.transpose(fit[:3])
+        noise = _MOST_NOISE * self._bins * lookout.background[lane]
+        noise = min(noise, np.fmin.reduce(fit.misfit), believed[-1, 0])
+        slacks = SLACK * self._backgrounds(lane, fit) + lookout.rounding[lane]
+        theirs = self._scores(fit.misfit, noise, slacks) + STEP_CHARGE * _STEPS
+        theirs += _MOVE_CHARGE * _distance(places, here)
+        theirs += _AWAY_CHARGE * (self.away(places).clip(max=1) - min(self.away(here), 1))
+        theirs[0] = math.inf
+        margins = np.nan_to_num(self._scores(believed, noise, slacks) - theirs, nan=-math.inf)
+        best = margins.argmax()
+        if not margins[best] > MARGIN:
+            return places[best], False
+        excuse = self._best_excuse(here, noise, slacks[best]) + self._strain(lane)
+        return places[best], excuse - theirs[best] > MARGIN
+
+    def keeps_its_margin(self, lane: int, here: np.ndarray, fallback: np.ndarray) -> bool:
+        background = self._lookout.background[lane]
+        self._copy_log(lane)
+        misfits = self._misfits(np.where(_LANES[:, None] == 1, fallback, here))
+        noise = min(*misfits[-1, :2], self._bins * background)
+        scores = self._scores(misfits, noise, SLACK * background + self._lookout.rounding[lane])
+        return scores[0] + MARGIN < scores[1]
+
+    def _starts(self, here: np.ndarray, last: np.ndarray) -> np.ndarray:
+        starts, now = here + _OFFSETS, int(self._lookout.observer.followed)
+        # A delay that acts in whole samples has no slope to follow, so its starts vary.
+        starts[:, DELAY] += DEVIATIONS[DELAY] * np.sin(now * _LANES) * (_LANES > 6)
+        starts[4:7] = last, self.home, self.home
+        return starts
+
+    def _best_excuse(self, here: np.ndarray, noise: float, slack: float) -> float:
+        ramping = self._scores(self._misfits(here, ramps=True), noise, slack)[0]
+        self._visit(here, _LANES.clip(max=_STEPS_WITH_A_SINE), 0)
+        window, misfits = self.search.window, np.full((MOST_STEPS + 1, 1), math.inf)
+        for steps in range(_STEPS_WITH_A_SINE + 1):
+            shapes = window.shapes[: TAILS + steps, :, steps]
+            misfits[steps] = without_a_sine(window.residual[:, steps], shapes)
+        return min(ramping, self._scores(misfits, noise, slack)[0] + _SINE_CHARGE)
+
+    def _strain(self, lane: int) -> float:
+        """Return the charge for the loads that the belief has lately had to assume."""
+        observer = self._lookout.observer
+        recent = np.arange(observer.followed - len(observer.innovations), observer.followed)
+        loads = observer.track[recent % len(observer.track), len(observer.plant.x), lane]
+        return _STRAIN_CHARGE * math.log(max(1.0, np.ptp(loads) / self._load_span / _PLAUSIBLE))
+
+    def _backgrounds(self, lane: int, fit: Fit) -> np.ndarray:
+        """Return what is taken to be beyond explaining, against each rival.
+
+        A wrong belief raises the background itself. So only what the rival too leaves unexplained
+        counts, with room to spare.
+        """
+        variance, background = self._lookout.variance[lane], self._lookout.background[lane]
+        beyond = fit.misfit / self._bins - variance
+        return np.clip(variance + _CAUTION * beyond, variance, background)
+
+    def _scores(self, misfits: np.ndarray, noise: float, slack: float | np.ndarray) -> np.ndarray:
+        self._card.misfits[:], self._card.noise, self._card.slack = misfits, noise, slack
+        score(self._card)
+        return self._card.score.copy()
+
+    def _misfits(self, places: np.ndarray, ramps: bool = False) -> np.ndarray:
+        self._visit(places, MOST_STEPS, 0, ramps)
+        return self.search.window.misfits
+
+    def _visit(
+        self, places: np.ndarray, steps: int | np.ndarray, moves: int, ramps: bool = False
+    ) -> None:
+        """Put the lanes at these places, and let them fit the window with so many load steps."""
+        search = self.search
+        search.place.T[:] = np.clip(places, search.lowest, search.highest)
+        search.window.steps_allowed, search.window.ramps = steps, ramps
+        seek(search, moves)
+
+    def _copy_log(self, lane: int) -> None:
+        ours, theirs = self.search.observer, self._lookout.observer
+        start = (theirs.followed - len(theirs.innovations)) % len(theirs.track)
+        ours.plant.commands[:] = theirs.plant.commands[:, [lane]]
+        ours.outputs[:], ours.track[:] = theirs.outputs[:, [lane]], theirs.track[start][:, [lane]]
+        ours.followed, self.search.variance = theirs.followed, self._lookout.variance[lane]
