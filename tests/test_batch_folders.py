@@ -250,6 +250,22 @@ def test_a_forked_worker_that_dies_is_replaced(tmp_path, monkeypatch, other_proc
     pd.testing.assert_frame_equal(runs, alone, check_exact=True)
 
 
+@pytest.mark.parametrize("other_processes", ["forked"], indirect=True)
+def test_only_the_caller_shows_progress(tmp_path, other_processes):
+    with progress.watched_by(lambda task, fraction: (tmp_path / f"{os.getpid()}.pid").touch()):
+        bppid.batch(write(tmp_path), workers=2)
+    assert [path.stem for path in tmp_path.glob("*.pid")] == [str(os.getpid())]
+
+
+@pytest.mark.parametrize("other_processes", ["forked"], indirect=True)
+def test_the_caller_does_it_all_if_no_process_can_start(tmp_path, monkeypatch, other_processes):
+    def refuse():
+        raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert bppid.batch(write(tmp_path), workers=2).runs["cost"].notna().all()
+
+
 def test_nothing_is_forked_while_another_thread_is_at_work():
     done = threading.Event()
     threading.Thread(target=done.wait).start()

@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import threading
 import warnings
+from contextvars import Context
 from typing import Any
 
 from bppid.batches.child import follow_parent
@@ -30,7 +31,7 @@ def executor(count: int) -> Any:
     with warnings.catch_warnings():
         # Python and JAX warn of native threads, which belong to libraries that no block calls.
         warnings.filterwarnings("ignore", r".*fork\(\)")
-        forks.submit(int)
+        Context().run(forks.submit, int)  # An empty context has nobody watching its progress.
     return forks
 
 

@@ -4,9 +4,11 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
+from multiprocessing import current_process
 from typing import Any
 
 from bppid import progress
@@ -135,14 +137,15 @@ def local_pools(
     """
     forks = traced and forking.is_safe()
     others, least = (Forked, _FORKING_TIME) if forks else (Spawned, _SPAWNING_TIME)
-    if workers == 1 or seconds < least:
+    if workers == 1 or seconds < least or current_process().daemon:  # which may have no children
         return [ThisProcess()]
     from loky import cpu_count
 
     workers = min(workers or cpu_count(), 1 + int(2 * seconds / least))
-    if workers > _MOST_WITH_THIS_PROCESS:
-        return [others(workers)]
-    if workers == 1:
-        return [ThisProcess()]
-    helpers = others(workers - 1)  # before the thread, which a fork must not find at work
-    return [ThisProcess(modules if forks else ()), helpers]
+    with suppress(OSError, NotImplementedError):  # The system allows no more processes.
+        if workers > _MOST_WITH_THIS_PROCESS:
+            return [others(workers)]
+        if workers > 1:
+            helpers = others(workers - 1)  # before the thread, which a fork must not find at work
+            return [ThisProcess(modules if forks else ()), helpers]
+    return [ThisProcess()]
