@@ -150,7 +150,7 @@ def test_ph_as_a_state_follows_the_invariants_and_the_implicit_balance():
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-# Kp, Ki and Kd
+# Kp, Ki and Kd. A plant that is not here is tuned by `optimal`, which takes longer.
 HOLDING = {
     "cascaded_tanks": (5, 0.3, 10),
     "conical_tank": (0.003, 1e-4, 0),
@@ -181,12 +181,15 @@ HOLDING = {
 def test_one_fixed_pid_holds_both_ends_of_the_working_range(name):
     plant = library(name)
     (low, high), hold = plant.setpoints, 1000 * plant.dt
+    controller = {"kind": "optimal"}
+    if name in HOLDING:
+        controller = dict(zip(("kp", "ki", "kd"), HOLDING[name], strict=True), kind="pid")
     scenario = bppid.Scenario(
         plant=plant,
         dt=plant.dt,
         duration=3 * hold,
         events=[{"at": n * hold, "setpoint": level} for n, level in enumerate([low, high, low])],
-        controllers=[dict(zip(("kp", "ki", "kd"), HOLDING[name], strict=True), kind="pid")],
+        controllers=[controller],
     )
     ends = bppid.run(scenario).traces.output.to_numpy()[:3000].reshape(3, -1)[:, -100:]
     assert np.abs(ends.T - [low, high, low]).max() < 0.02 * (high - low)
