@@ -1,4 +1,4 @@
-"""Compare `surrogate`, `neuron` and `rbf` with `optimal` on the batch of 133 plants.
+"""Compare `surrogate`, `neuron` and `rbf` with `optimal` on 133 plants and 3 scenarios.
 
     python benchmarks/textbook.py [N]      every Nth plant; by default, all
 
@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+import bppid
 from bppid.benchmark.protocol import SAMPLES, ordinary_run
 from bppid.benchmark.subjects import batch_subjects
 from bppid.kernel.lanes import WIDE
@@ -19,7 +20,16 @@ from bppid.kinds import as_kind
 from bppid.rig import Rig
 from bppid.tuning.episodes import Stage
 
-KINDS, RUNS = ("optimal", "surrogate", "neuron", "rbf"), 10
+KINDS = {
+    **{kind: {"kind": kind} for kind in ("optimal", "surrogate", "neuron", "rbf")},
+    **{f"{kind} frozen": {"kind": kind, "learning_rate": 0} for kind in ("neuron", "rbf")},
+}
+RUNS = 10
+HARD_SCENARIOS = {
+    "cold_room": ["surrogate"],
+    "textbook": ["surrogate"],
+    "levitation": ["neuron", "rbf"],
+}
 
 
 def measure(brief, kind):
@@ -34,7 +44,7 @@ def measure(brief, kind):
     for seed in range(RUNS):
         run = ordinary_run(brief, np.random.default_rng(seed))
         with patch.object(Stage, "play", counted):
-            entrant = as_kind(kind).build(brief, run.signals.u, 1)
+            entrant = as_kind(KINDS[kind]).build(brief, run.signals.u, 1)
         rig = Rig(brief, run, entrant, traced=False)
         held = rig.run(0, SAMPLES)
         cost += rig.totals.iae + brief.effort_weight * rig.totals.tv if held else np.inf
@@ -48,14 +58,19 @@ def main(every=1):
         costs, simulations[name] = np.transpose([measure(brief, kind) for kind in KINDS])
         ratios[name] = costs / costs[0]
         print(f"{name:16}", *(f"{ratio:6.3f}" for ratio in ratios[name][1:]), flush=True)
-    table = pd.DataFrame(ratios, KINDS).T
+    table = pd.DataFrame(ratios, list(KINDS)).T
     summary = {
         "median ratio": table.median(),
         "worst ratio": table.max(),
         "plants within 5%": (table <= 1.05).sum(),
-        "median simulations": pd.DataFrame(simulations, KINDS).T.median(),
+        "median simulations": pd.DataFrame(simulations, list(KINDS)).T.median(),
     }
-    print(f"\n{len(table)} plants\n{pd.DataFrame(summary).round(3)}")
+    print(f"\n{len(table)} plants\n{pd.DataFrame(summary).round(3)}\n")
+    for name, kinds in HARD_SCENARIOS.items():
+        scenario = bppid.load_scenario(name).replace(controllers=["optimal", *kinds])
+        optimal, *costs = bppid.run(scenario).metrics.cost
+        for kind, cost in zip(kinds, costs, strict=True):
+            print(f"{kind} in the scenario {name}: {cost / optimal:.2f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from bppid.kinds.classic import BOOK_HIDDEN, BOOK_OUTPUT
 SLIPS = ("one scalar", "momentum twice", "slope at K", "updated weights")
 
 
-def iae(slips=(), rate=0.25, momentum=0.05):
+def iae(slips=(), rate=0.25, momentum=0.05, fixed=None):
     """Return the IAE of a unit step, over 6,000 samples of 1 ms."""
     wi, wo = np.array(BOOK_HIDDEN), np.array(BOOK_OUTPUT)
     dwi = dwo = y1 = u1 = e1 = e2 = total = 0.0
@@ -21,7 +21,7 @@ def iae(slips=(), rate=0.25, momentum=0.05):
         e = 1 - y
         z, x = np.array([1, y, e, 1]), np.array([e - e1, e, e - 2 * e1 + e2])
         h = np.tanh(wi @ z)
-        gains = (1 + np.tanh(wo @ h)) / 2
+        gains = (1 + np.tanh(wo @ h)) / 2 if fixed is None else np.array(fixed)
         u = np.clip(u1 + gains @ x, -10, 10)
 
         slope = 0.5 / np.cosh(gains if "slope at K" in slips else wo @ h) ** 2
@@ -40,3 +40,4 @@ if __name__ == "__main__":
     for name, slips in cases.items():
         print(f"{name:16} {iae(slips):.6f}")
     print(f"{'no learning':16} {iae(rate=0):.6f}")
+    print(f"{'a fixed PI':16} {iae(rate=0, fixed=[0.25, 0.75, 0]):.6f}")
