@@ -99,7 +99,7 @@ class Field:
 
     @cached_property
     def surrogate(self) -> Maker:
-        return self.fixed(surrogate_pid(self.brief, False, None, USUAL_TESTS).tuning)
+        return self.fixed(surrogate_pid(self.brief, False, None, USUAL_TESTS))
 
     def _of_kind(self, **settings: Any) -> Maker:
         return partial(as_kind(settings).build, self.brief, np.zeros(0), 1)

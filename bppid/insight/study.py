@@ -1,5 +1,6 @@
 """One run of a controller, with what it believed and how robust it was along the way."""
 
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +65,7 @@ def study(subject: Controller | Scenario | str | Path) -> Study:
 def _watched(controller: Controller, run: Conditions, inputs: Signals) -> Study:
     brief, start = controller.blueprint.brief, controller.blueprint.start
     rig, rows = Rig(brief, run, BpEntrant(controller)), []
+    loops_with = lru_cache(maxsize=1)(partial(Loops, brief.plant, brief.points, brief.dt))
     edges = np.unique(np.linspace(0, rig.samples, _LOOKS + 1).astype(int)).tolist()
     for first, stop in pairwise(edges):
         if not rig.run(first, stop):
@@ -71,7 +73,7 @@ def _watched(controller: Controller, run: Conditions, inputs: Signals) -> Study:
         factors = [
             getattr(inputs, key)[stop - 1] * getattr(run.mismatch, key) for key in Change._fields
         ]
-        loops = Loops(brief.plant, brief.points, brief.dt, *factors)
+        loops = loops_with(*factors)
         kp, ki, kd, _, tf = controller.at_rest.gains()
         ms = loops.ms(kp, ki, kd, tf).max(), worst_ms(loops, start)
         truth = np.multiply(factors, (1, 1, brief.plant.delay))

@@ -22,4 +22,4 @@ class Surrogate(FixedKind):
     )
 
     def tune(self, brief: Brief) -> Tuning:
-        return surrogate_pid(brief, self.pi, self.ms_limit, self.tests).tuning
+        return surrogate_pid(brief, self.pi, self.ms_limit, self.tests)

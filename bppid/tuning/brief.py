@@ -7,6 +7,7 @@ are y0 +- 0.15 step gains of it, loads are +- 0.1 of it, and noise is 0.001 step
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypedDict
 
@@ -140,6 +141,7 @@ def retold(brief: Brief, **changes: Any) -> Brief:
     return make_brief(**{name: getattr(brief, name) for name in told} | changes)
 
 
+@lru_cache(maxsize=8)
 def factors_of(linear: Linear, plant: Plant, dt: float) -> Factors:
     """Return the factors of one of a plant's linearisations, in the plant's time base."""
     return Factors.of(linear, dt / plant.steps_per_sample(dt) if plant.discrete else 0.0)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from bppid.gains import Tuning
 from bppid.tuning.brief import Brief
@@ -56,4 +56,5 @@ def starting_gains(brief: Brief, pi: bool, late: bool) -> np.ndarray:
     trials = [np.array([-by, -1.5 * by, -by - less]) for by in (0, 0.5, 1, 2) for less in (0, 1, 4)]
     start = min(trials, key=objective)
     options = {"initial_simplex": start - 0.5 * np.eye(4, 3), "xatol": 0.05, "fatol": 0.005}
-    return optimum * np.exp(minimize(objective, start, method="Nelder-Mead", options=options).x)
+    found = scipy.optimize.minimize(objective, start, method="Nelder-Mead", options=options)
+    return optimum * np.exp(found.x)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from bppid import progress
 from bppid.errors import InputError
@@ -146,7 +146,7 @@ class Search:
         for _ in range(_RESTARTS):
             tuning, unit, before = best, self.cost(best), least
             in_log, in_b = (-stride, stride), (-tuning.b, MOST_B - tuning.b)
-            minimize(
+            scipy.optimize.minimize(
                 objective,
                 np.zeros(5),
                 jac=True,

@@ -10,7 +10,6 @@ Unlike `optimal`, it takes no gradient of the simulation.
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,25 +31,17 @@ _LEAST = np.array([-math.inf, -math.inf, 0.0, 0.0, 0.0])
 _MOST = np.array([math.inf, math.inf, MOST_B, math.inf, math.inf])
 
 
-class Found(NamedTuple):
-    """The best tuning tested, and how many were."""
-
-    tuning: Tuning
-    tests: int
-
-
 @lru_cache(maxsize=8)
-def surrogate_pid(brief: Brief, pi: bool, ms_limit: float | None, tests: int) -> Found:
+def surrogate_pid(brief: Brief, pi: bool, ms_limit: float | None, tests: int) -> Tuning:
     """Return the best PID found in this many tests, or in more if the phases prove too short."""
     loops, random = Loops(brief.plant, brief.points, brief.dt), np.random.default_rng(brief.seed)
     feasible, ms_limit = feasible_trials(loops, brief, pi, ms_limit)
-    starts, phase, spent = feasible[: round(_FIRST_SHARE * tests)], first_phase(brief), 0
+    starts, phase = feasible[: round(_FIRST_SHARE * tests)], first_phase(brief)
     while True:
         cost = expected_cost(brief, phase)
         tuning = _Bench(cost, loops, ms_limit, starts).refined(tests, random)
-        spent += tests
         if phase >= LONGEST_PHASE or cost.settles(tuning):
-            return Found(tuning if tuning.kd else tuning._replace(tf=0.0), spent)
+            return tuning if tuning.kd else tuning._replace(tf=0.0)
         phase, starts = 2 * phase, [tuning, *starts[:-1]]
 
 

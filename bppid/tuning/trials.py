@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from bppid.errors import InputError
 from bppid.gains import Tuning
@@ -85,7 +85,7 @@ def moved(tuning: Tuning, move: np.ndarray) -> Tuning:
 
 def _least_ms(loops: Loops, tuning: Tuning) -> Tuning:
     """Return the most robust tuning near this one."""
-    found = minimize(
+    found = scipy.optimize.minimize(
         lambda move: -1 / worst_ms(loops, moved(tuning, move)),
         np.zeros(5),
         method="Nelder-Mead",
