@@ -13,7 +13,7 @@ from bppid.kernel.state import Zeros
 from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
 from bppid.kinds.learner import Learner
-from bppid.schema import BadKey
+from bppid.schema import Amount, BadKey
 from bppid.tuning.assembly import actuator
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import usual_spans
@@ -46,7 +46,7 @@ class Classic(Kind):
 
     kind: Literal["classic"] = "classic"
     pi: PiOnly = False
-    learning_rate: float = Field(
+    learning_rate: Amount = Field(
         0.05, ge=0, description="The size of each weight update. With `textbook`, the book's 0.25."
     )
     momentum: float = Field(

@@ -13,6 +13,7 @@ from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
 from bppid.kinds.incremental import LEEWAY, incremental_law
 from bppid.kinds.learner import Learner
+from bppid.schema import Amount
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import usual_spans
 from bppid.tuning.incremental import as_tuning, starting_gains
@@ -32,7 +33,7 @@ class Neuron(Kind):
 
     kind: Literal["neuron"] = "neuron"
     pi: PiOnly = False
-    learning_rate: float = Field(0.4, ge=0, description="The size of each weight update.")
+    learning_rate: Amount = Field(0.4, ge=0, description="The size of each weight update.")
     textbook: bool = Field(
         False, description="Use raw signals, free weights, and the book's total gain of 0.12."
     )

@@ -12,6 +12,7 @@ from bppid.kinds.base import Kind
 from bppid.kinds.entrant import Entrant
 from bppid.kinds.incremental import LEEWAY, incremental_law
 from bppid.kinds.learner import Learner
+from bppid.schema import Amount
 from bppid.tuning.brief import Brief
 from bppid.tuning.episodes import usual_spans
 from bppid.tuning.incremental import as_tuning, starting_gains
@@ -32,8 +33,8 @@ class Rbf(Kind):
 
     kind: Literal["rbf"] = "rbf"
     pi: PiOnly = False
-    learning_rate: float = Field(0.2, ge=0, description="The size of each gain update.")
-    identifier_rate: float = Field(0.25, ge=0, description="The size of each update of the model.")
+    learning_rate: Amount = Field(0.2, ge=0, description="The size of each gain update.")
+    identifier_rate: Amount = Field(0.25, ge=0, description="The size of each update of the model.")
     momentum: float = Field(
         0.05, ge=0, lt=0.8, description="The share of the model's last update added to the next."
     )

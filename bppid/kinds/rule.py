@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from bppid.errors import suggest
 from bppid.gains import Tuning
 from bppid.kinds.base import FixedKind
-from bppid.schema import BadKey, show
+from bppid.schema import BadKey, Interval, show
 from bppid.tuning.brief import Brief
 from bppid.tuning.rules import RULES, tune_by_rule
 from bppid.tuning.settings import PiOnly
@@ -19,8 +19,8 @@ class Rule(FixedKind):
     kind: Literal["rule"] = "rule"
     rule: str = Field("amigo", description="The name of the tuning rule.")
     pi: PiOnly = False
-    closed_loop_time: float | None = Field(
-        None, gt=0, description="The closed-loop time constant, for rules that aim at one."
+    closed_loop_time: Interval | None = Field(
+        None, description="The closed-loop time constant, for rules that aim at one."
     )
 
     @field_validator("rule")
