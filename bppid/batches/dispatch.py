@@ -11,9 +11,9 @@ from bppid.batches.plan import Cut
 from bppid.batches.pools import Pool
 from bppid.errors import InputError
 
-_QUEUE = 2  # places for each worker, so that it never waits for its next block
+_MOST_QUEUED = 16  # blocks for each worker, so that it never waits for the next
 _MOST_LOSSES = 3
-_LONG = 0.4  # seconds; nothing is queued behind this much work, and such a tuning is kept
+_LONG = 0.4  # seconds; this much work fills a worker's queue, and such a tuning is kept
 _BRIEF = 0.02  # seconds of runs, which may keep other blocks waiting for their tuning
 _POLLING = 0.05  # seconds between looks for new workers
 
@@ -24,7 +24,7 @@ class _Job(NamedTuple):
     number: int
     runs: bool  # or else it only tunes
     seconds: float
-    places: int
+    share: float  # of a worker's queue
 
 
 def seconds_for(cuts: Mapping[int, Cut]) -> float:
@@ -70,10 +70,9 @@ class Dispatch:
     def _hand_out(self) -> None:
         counts = {pool: pool.workers for pool in self._pools}
         for pool, workers in counts.items():
-            taken = sum(job.places for job, holder in self._sent.values() if holder is pool)
-            while (job := self._next(sum(counts.values()))) and (
-                (taken := taken + job.places) <= _QUEUE * workers
-            ):
+            taken = sum(job.share for job, holder in self._sent.values() if holder is pool)
+            while (job := self._next(sum(counts.values()))) and taken + job.share <= workers:
+                taken += job.share
                 cut = self._cuts[self._ready.popleft()]
                 if cut.tuning not in self._tuned:
                     self._held[cut.tuning] = [] if job.runs else [job.number]
@@ -89,9 +88,9 @@ class Dispatch:
         tunes = cut.tuning not in self._tuned
         runs = not (tunes and self._needed[cut.tuning] > 1 and cut.run_time > _BRIEF)
         seconds = tunes * cut.tuning_time + runs * cut.run_time
-        # Near the end, a block in one worker's queue could leave another with nothing to do.
-        alone = seconds > _LONG or len(self._ready) <= workers
-        return _Job(self._ready[0], runs, seconds, _QUEUE if alone else 1)
+        # Queues shorten near the end, lest one worker be left with what another could have done.
+        share = max(1 / _MOST_QUEUED, seconds / _LONG, 2 * workers / len(self._ready))
+        return _Job(self._ready[0], runs, seconds, min(share, 1.0))
 
     def _pass_on(self, job: _Job, tuned: list[Any] | None) -> None:
         cut = self._cuts[job.number]
