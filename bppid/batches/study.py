@@ -38,17 +38,15 @@ class Study:
         self.name, self.scenario, self.seeds = name, scenario, seeds
         self.points = math.prod(scenario.sweep.shape)
         self._unswept = scenario.model_copy(update={"sweep": Sweep()})
+        targets = {key: target_of(key, scenario) for key in scenario.sweep.values}
+        shared = [key for key, to in targets.items() if to.controller is None and not to.in_lanes]
+        _check_cases(scenario.sweep.distinct(shared))
         self.axes = scenario.sweep.axes()
-        self.swept = [(axis, target_of(axis.key, scenario)) for axis in self.axes]
+        self.swept = [(axis, targets[axis.key]) for axis in self.axes]
         self.in_lanes = [each for each in self.swept if each[1].in_lanes]
-        self._shared = [each for each in self.own(None) if not each[1].in_lanes]
+        self._shared = [each for each in self.swept if each[0].key in shared]
         firsts, self.case_of = distinct([axis.codes for axis, _ in self._shared], self.points)
-        if len(firsts) > MAX_CASES:
-            raise BadKey(
-                "sweep",
-                f"makes {len(firsts):,} different models or sets of events; the limit is "
-                f"{MAX_CASES:,}.\nUse fewer values, or sweep true_plant, which has no such limit.",
-            )
+        _check_cases(len(firsts))
         self._check_values()
         self._plants: dict[str, tuple[Plant, bytes, str]] = {}
         self.cases: list[Case] = []
@@ -66,8 +64,8 @@ class Study:
         """Its rows of the table: points, seeds and controllers."""
         return self.points, len(self.seeds), len(self.scenario.controllers)
 
-    def own(self, controller: int | None) -> list[Swept]:
-        """Return the keys that affect only this controller or, given None, all of them."""
+    def own(self, controller: int) -> list[Swept]:
+        """Return the keys that affect only this controller."""
         return [each for each in self.swept if each[1].controller == controller]
 
     def scenario_of_run(self, run: int) -> Scenario:
@@ -136,6 +134,15 @@ def distinct(codes: Sequence[np.ndarray], count: int) -> tuple[np.ndarray, np.nd
         combined = numbers.astype(np.int64) * (int(each.max()) + 1) + each
         _, firsts, numbers = np.unique(combined, return_index=True, return_inverse=True)
     return firsts.astype(np.int32), numbers.astype(np.int32)
+
+
+def _check_cases(count: int) -> None:
+    if count > MAX_CASES:
+        raise BadKey(
+            "sweep",
+            f"makes {count:,} different models or sets of events; the limit is "
+            f"{MAX_CASES:,}.\nUse fewer values, or sweep true_plant, which has no such limit.",
+        )
 
 
 def _with_values(fault: BadKey, point: int, swept: Iterable[Swept]) -> BadKey:
