@@ -20,6 +20,7 @@ import bppid
 from bppid import progress
 from bppid.batches import dispatch, forking, plan, pools, worker
 from bppid.batches.folder import JOURNAL, Journal, Manifest
+from bppid.batches.replay import recorded_scenario
 from bppid.cli import app
 
 SCENARIO = """
@@ -115,6 +116,14 @@ def test_replay_gives_the_rows_figures_until_the_plant_is_edited(tmp_path, no_re
         command("replay", out, 4)
 
 
+@pytest.mark.parametrize("seeds", [[], 2**53, [-1]], ids=str)
+def test_a_manifest_with_impossible_seeds_is_refused(stored, seeds):
+    manifest = json.loads((stored / "batch.json").read_text())
+    (stored / "batch.json").write_text(json.dumps(manifest | {"seeds": seeds}))
+    with pytest.raises(bppid.InputError, match="seeds"):
+        recorded_scenario(stored, 0)
+
+
 def test_a_killed_batch_carries_on_to_the_same_table(tmp_path, no_report):
     path, out, unbroken = write(tmp_path, duration=1000), tmp_path / "out", tmp_path / "unbroken"
     arguments = ["batch", path, "--seeds", 1500, "--workers", 1, "--out"]
@@ -206,9 +215,32 @@ def test_a_folder_of_the_first_format_is_read_and_a_later_one_refused(tmp_path):
         bppid.batch(write(tmp_path), out=tmp_path)
 
 
-def test_a_scenario_keeps_the_digest_by_which_stored_folders_know_it(tmp_path):
-    scenario = bppid.load_scenario(write(tmp_path, duration=1))
-    assert plan.Plan({"loop": scenario}, 2).studies[0].digest.startswith("d7be2d7b3a43")
+@pytest.fixture
+def stored(tmp_path):
+    """A copy of a folder from release 0.1.0, whose bp gave other numbers in other blocks."""
+    return shutil.copytree(Path(__file__).parent / "data" / "batch_0.1.0", tmp_path / "stored")
+
+
+def test_another_releases_finished_batch_opens_with_its_own_results(stored, no_report):
+    before = {path: path.read_bytes() for path in stored.iterdir()}
+    batch = bppid.batch(stored / "loop.toml", seeds=3, out=stored)
+    assert {path: path.read_bytes() for path in before} == before
+    assert "0.1.0" in batch.notes[0]
+    with pytest.raises(bppid.InputError, match="other seeds"):
+        bppid.batch(stored / "loop.toml", seeds=4, out=stored)
+    with pytest.raises(bppid.InputError, match="another version"):
+        bppid.batch(stored / "loop.toml", seeds=3).save(stored)
+
+
+def test_another_releases_unfinished_batch_is_begun_again(stored, no_report):
+    lines = (stored / JOURNAL).read_bytes().splitlines(keepends=True)
+    (stored / JOURNAL).write_bytes(b"".join(lines[:1] + lines[2:]))
+    with pytest.raises(bppid.InputError, match="another version"):  # Its table would be lost.
+        bppid.batch(stored / "loop.toml", seeds=3, out=stored)
+    (stored / "runs.csv").unlink()
+    runs = bppid.batch(stored / "loop.toml", seeds=3, out=stored).runs
+    fresh = bppid.batch(stored / "loop.toml", seeds=3).runs
+    pd.testing.assert_frame_equal(runs, fresh, check_exact=True)
 
 
 @pytest.mark.parametrize("here", [True, False], ids=["with this process", "without it"])
@@ -320,3 +352,10 @@ def test_a_cluster_that_loses_a_worker_and_has_none_of_our_files(tmp_path):
             pytest.raises(bppid.InputError, match="cluster failed"),
         ):
             bppid.batch(scenarios[0], seeds=200, scheduler=client.scheduler.address)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_a_scenario_whose_path_is_not_utf_8_is_found_again(tmp_path, no_report):
+    path, out = write(tmp_path / os.fsdecode("炉".encode("gbk")), duration=1), tmp_path / "out"
+    bppid.batch(path, out=out)
+    assert recorded_scenario(out, 1).true_plant.gain == 1.5

@@ -24,7 +24,7 @@ class Cluster(Pool):
             from distributed import Client, KilledWorker
         except ImportError:
             raise InputError(
-                'A cluster needs Dask.\nInstall it with: pip install "bppid[cluster]"'
+                'A cluster needs Dask.\nInstall it with: pip install "dask[distributed]"'
             ) from None
         self._own, self.lost = ExitStack(), (KilledWorker,)
         if isinstance(scheduler, str) and scheduler.strip():

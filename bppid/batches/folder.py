@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
 from filelock import FileLock, Timeout
+from pydantic import Field, NonNegativeInt
 
 from bppid.batches.blocks import MEASURES, Done
-from bppid.batches.plan import Plan
+from bppid.batches.plan import MAX_ROWS, Cut, Plan
 from bppid.batches.shipping import fingerprint
 from bppid.errors import InputError
 from bppid.outputs import write_file
@@ -25,6 +26,8 @@ FORMAT, VERSION = "bppid batch", 1
 MANIFEST, JOURNAL, _LOCK = "batch.json", "journal.txt", ".lock"
 _RESULTS = ("runs.csv", "summary.csv", "report.html")
 _MAX_BYTES = 200_000_000
+_OTHER_RELEASE = "made by another version of bppid"
+_REMEDY = "Choose another folder, or replace it with --overwrite (overwrite=True in Python)."
 
 
 class Entry(Table):
@@ -41,7 +44,10 @@ class Manifest(Table):
     version: Literal[1]
     bppid: str
     digest: str
-    seeds: int | list[int]
+    seeds: (
+        Annotated[int, Field(ge=1, le=MAX_ROWS)]
+        | Annotated[list[NonNegativeInt], Field(min_length=1)]
+    )
     scenarios: list[Entry]
 
     @classmethod
@@ -75,7 +81,7 @@ class Manifest(Table):
         for ours, theirs in zip(self.scenarios, other.scenarios, strict=True):
             if ours.digest != theirs.digest:
                 return f"from before {ours.name}, or a file that it names, was changed"
-        return "made by another version of bppid"
+        return _OTHER_RELEASE
 
 
 class Journal:
@@ -128,14 +134,26 @@ def _numbers(text: Any, rows: int) -> np.ndarray:
     return np.frombuffer(b64decode(text), "<f8").reshape(rows, -1)
 
 
+class Claim(NamedTuple):
+    """A folder's journal and the blocks that it numbers. `made_by` names any other release."""
+
+    journal: Journal
+    cuts: list[Cut]
+    made_by: str = ""
+
+
 @contextmanager
-def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Journal]:
-    """Take the folder for this batch, unless it holds another, and yield its journal."""
+def claimed(folder: Path, plan: Plan, overwrite: bool, any_release: bool) -> Iterator[Claim]:
+    """Take the folder for this batch, unless it holds another.
+
+    With `any_release`, the same batch from another release is kept as it is if it was finished,
+    and is otherwise begun again, as the two releases' results may differ.
+    """
     manifest = Manifest.of(plan)
     with ExitStack() as held:
         with _stopping_on_failure(folder):
             if not overwrite:
-                _check_ours(folder, manifest)
+                _check_ours(folder, manifest, any_release)
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 held.enter_context(FileLock(folder / _LOCK, timeout=0))
@@ -145,24 +163,43 @@ def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Journal]:
                 ) from None
             if overwrite:
                 _clear(folder, plan)
-            _check_ours(folder, manifest)
+            earlier = _check_ours(folder, manifest, any_release)
+            claim = earlier and _inherited(folder, plan, earlier)
             for drafts in folder.glob(".bppid-*"):  # left by a kill while results were written
                 shutil.rmtree(drafts, ignore_errors=True)
-        write_file(folder / MANIFEST, manifest.model_dump_json(indent=1).encode() + b"\n")
-        yield Journal(folder, manifest.digest)
+        if not claim:
+            write_file(
+                folder / MANIFEST, f"{json.dumps(manifest.model_dump(), indent=1)}\n".encode()
+            )
+        yield claim or Claim(Journal(folder, manifest.digest), plan.cuts)
 
 
-def _check_ours(folder: Path, manifest: Manifest) -> None:
-    remedy = "Choose another folder, or replace it with --overwrite (overwrite=True in Python)."
-    if (folder / MANIFEST).exists():
-        try:
-            earlier = Manifest.read(folder)
-        except InputError as error:
-            raise InputError(f"{str(error).splitlines()[0]}\n{remedy}") from None
-        if earlier.digest != manifest.digest:
-            raise InputError(f"{folder}: holds a batch {manifest.difference(earlier)}.\n{remedy}")
-    elif taken := [name for name in (*_RESULTS, JOURNAL) if (folder / name).exists()]:
-        raise InputError(f"{folder}: holds a {taken[0]} that is not this batch's.\n{remedy}")
+def _check_ours(folder: Path, manifest: Manifest, any_release: bool) -> Manifest | None:
+    """Refuse a folder that holds another batch. Return its manifest if only the release differs."""
+    if not (folder / MANIFEST).exists():
+        if taken := [name for name in (*_RESULTS, JOURNAL) if (folder / name).exists()]:
+            raise InputError(f"{folder}: holds a {taken[0]} that is not this batch's.\n{_REMEDY}")
+        return None
+    try:
+        earlier = Manifest.read(folder)
+    except InputError as error:
+        raise InputError(f"{str(error).splitlines()[0]}\n{_REMEDY}") from None
+    if earlier.digest == manifest.digest:
+        return None
+    if (difference := manifest.difference(earlier)) == _OTHER_RELEASE and any_release:
+        return earlier
+    raise InputError(f"{folder}: holds a batch {difference}.\n{_REMEDY}")
+
+
+def _inherited(folder: Path, plan: Plan, earlier: Manifest) -> Claim | None:
+    """Return another release's finished batch, or clear away its unfinished one."""
+    journal = Journal(folder, earlier.digest)
+    if cuts := plan.recut({number: done.measures.shape[1] for number, done in journal.read()}):
+        return Claim(journal, cuts, earlier.bppid)
+    if any((folder / name).exists() for name in _RESULTS):
+        raise InputError(f"{folder}: holds a batch {_OTHER_RELEASE}.\n{_REMEDY}")
+    (folder / JOURNAL).unlink()
+    return None
 
 
 def _clear(folder: Path, plan: Plan) -> None:

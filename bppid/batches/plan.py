@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -145,6 +146,23 @@ class Plan:
     @property
     def runs(self) -> int:
         return sum(study.points * len(study.seeds) for study in self.studies)
+
+    def recut(self, sizes: Mapping[int, int]) -> list[Cut] | None:
+        """Return the blocks that hold these numbers of runs, if between them they hold every run.
+
+        Releases differ in the size of their blocks, but not in the order of the runs.
+        """
+        cuts = list[Cut]()
+        for _, alike in groupby(self.cuts, lambda cut: (cut.share, cut.case)):
+            first, *rest = alike
+            start, end = first.start, (rest or [first])[-1].stop
+            while start < end:
+                stop = start + sizes.get(len(cuts), 0)
+                if not start < stop <= end:
+                    return None
+                cuts.append(first._replace(start=start, stop=stop))
+                start = stop
+        return cuts
 
 
 def seeds_of(scenario: Scenario, seeds: int | Sequence[int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Finding one run of a batch again."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
@@ -40,8 +41,9 @@ def recorded_scenario(folder: Path, run: int) -> Scenario:
                 f"Call bppid.batch as before, and then its .replay({run})."
             )
         scenario = load_scenario(entry.source)
-        study = Study(entry.name, scenario, seeds_of(scenario, manifest.seeds))
-        if study.digest != entry.digest:
+        seeds = seeds_of(scenario, manifest.seeds)
+        as_many = math.prod(scenario.sweep.shape) * len(seeds) == entry.runs
+        if not as_many or (study := Study(entry.name, scenario, seeds)).digest != entry.digest:
             raise InputError(
                 f"its batch did not run {entry.source} as that, or a file that it names, is now.\n"
                 "Undo the change, or run the batch again."

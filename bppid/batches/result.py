@@ -35,8 +35,8 @@ class Batch:
         one scenario, swept point and seed, and has a number in the column `run`.
     """
 
-    def __init__(self, plan: Plan, tally: Tally, baseline: str | None) -> None:
-        self._plan, self.runs = plan, tally.finished()
+    def __init__(self, plan: Plan, tally: Tally, baseline: str | None, made_by: str) -> None:
+        self._plan, self._made_by, self.runs = plan, made_by, tally.finished()
         self.comparisons: list[Comparison] = []
         costs, first = self.runs["cost"].to_numpy(), 0
         for study in plan.studies:
@@ -77,7 +77,11 @@ class Batch:
         ]
         if len(counts) > _MOST_REASONS:
             reasons.append(f"runs.csv gives {len(counts) - _MOST_REASONS:,} more reasons.")
-        return [*notes, *reasons]
+        stored = (
+            f"These runs are as bppid {self._made_by} stored them, so a replay may differ. "
+            "To run them afresh, overwrite the batch."
+        )
+        return [*[stored] * bool(self._made_by), *notes, *reasons]
 
     def scenario(self, run: int) -> Scenario:
         """Return the scenario of one run, with its seed and swept values in place."""
@@ -107,7 +111,7 @@ class Batch:
         """
         from bppid.batches.folder import claimed
 
-        with claimed(Path(folder), self._plan, overwrite):
+        with claimed(Path(folder), self._plan, overwrite, any_release=bool(self._made_by)):
             return self.write(Path(folder))
 
     def write(self, folder: Path) -> list[Path]:

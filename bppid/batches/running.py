@@ -20,7 +20,7 @@ from bppid.schema import show
 from bppid.threads import one_thread
 
 if TYPE_CHECKING:
-    from bppid.batches.folder import Journal
+    from bppid.batches.folder import Claim
     from bppid.batches.result import Batch
 
 Source = Scenario | str | Path
@@ -79,31 +79,30 @@ def batch(
         cluster = None if scheduler is None else Cluster(scheduler)
         if cluster:
             stack.callback(cluster.close, True)
-        journal = None
+        claim = None
         if out is not None:
             from bppid.batches.folder import claimed
 
-            journal = stack.enter_context(claimed(Path(out), plan, overwrite))
-        tally = _tallied(plan, journal, workers, cluster)
+            claim = stack.enter_context(claimed(Path(out), plan, overwrite, any_release=True))
+        tally = _tallied(plan, claim, workers, cluster)
         from bppid.batches.result import Batch
 
-        result = Batch(plan, tally, baseline)
+        result = Batch(plan, tally, baseline, claim.made_by if claim else "")
         if out is not None:
             progress.report("Writing results")
             result.write(Path(out))
     return result
 
 
-def _tallied(
-    plan: Plan, journal: "Journal | None", workers: int | None, cluster: Pool | None
-) -> Tally:
-    tally, left = Tally(plan), dict(enumerate(plan.cuts))
+def _tallied(plan: Plan, claim: "Claim | None", workers: int | None, cluster: Pool | None) -> Tally:
+    journal, cuts = claim[:2] if claim else (None, plan.cuts)
+    tally, left = Tally(plan), dict(enumerate(cuts))
     for number, done in journal.read() if journal else ():
         if number in left:
             tally.add(left.pop(number), done)
     task = f"Running {plan.runs:,} run{'s' * (plan.runs > 1)}"
-    if len(left) < len(plan.cuts):
-        task = f"Carrying on, with {len(left):,} of {len(plan.cuts):,} blocks left"
+    if len(left) < len(cuts):
+        task = f"Carrying on, with {len(left):,} of {len(cuts):,} blocks left"
     traced = all(case.step_work < CALLED_BACK for study in plan.studies for case in study.cases)
     later = ["bppid.batches.result", *["bppid.batches.report"] * bool(journal)]
     pools = [] if cluster else local_pools(workers, seconds_for(left), traced, later)
