@@ -21,12 +21,15 @@ ROWS = {
     "nonlinear_run": "against_control",
     "step": "live",
     "bp": "live",
-    "workers": "scaling",
+    "workers": "workers",
     "scaling": "scaling",
     "memory": "scaling",
     "keyboard": "keyboard",
     "first_run": "keyboard",
+    "functions": "sizes",
+    "commands": "sizes",
 }
+ONLY_BY_NAME = ("functions", "commands")  # They take minutes.
 
 
 def main() -> None:
@@ -36,7 +39,7 @@ def main() -> None:
         "--busy", action="store_true", help="compare CPU times, for a machine that is not idle"
     )
     arguments = parser.parse_args()
-    rows = arguments.rows or ROWS
+    rows = arguments.rows or [row for row in ROWS if row not in ONLY_BY_NAME]
     if arguments.busy:
         measure.clock = time.process_time
     if unknown := set(rows) - set(ROWS):

@@ -1,6 +1,5 @@
-"""How a batch's time and memory grow with its workers, runs and samples."""
+"""How a batch's time and memory grow with its runs and samples."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,20 +17,6 @@ controllers = ["optimal", "rule", "classic", "neuron"]
 events = [{{ at = 0, setpoint = 1 }}]
 plant = {{ num = [2], den = [5, 1], delay = 1 }}
 """
-
-
-def workers() -> Iterator[Figure]:
-    """The first batch on two workers includes starting the second process."""
-    scenario, times = loops.linear(), []
-    bppid.batch(scenario, seeds=16)
-    for count in (2, 1, 2):
-        start = time.perf_counter()
-        bppid.batch(scenario, seeds=160_000, workers=count)
-        times.append(time.perf_counter() - start)
-    first, one, two = times
-    measured = f"{one / two:.2f} x one worker ({two:.1f} s against {one:.1f} s)"
-    yield Figure("Two workers", measured, "1.8 x", one / two >= 1.8)
-    yield Figure("Two workers, with their start", f"{one / first:.2f} x ({first:.1f} s)")
 
 
 def scaling() -> Iterator[Figure]:
