@@ -1,7 +1,7 @@
 """Every example in the README, the manual and the docstrings runs.
 
-A page is followed from top to bottom in a folder of its own. Training and seeds are cut short.
-Commands that install, need a cluster or run for minutes are only checked against their parsers.
+A page is followed from top to bottom in a folder of its own. Training, seeds and close-ups
+are cut short. Commands that install, need a cluster or run for minutes are parsed, and not run.
 """
 
 import doctest
@@ -26,6 +26,7 @@ import bppid
 from bppid.batches.plan import Plan
 from bppid.cli import app
 from bppid.learning import pretraining
+from bppid.results.plots import closeups
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 CLI = typer.main.get_command(app)
@@ -60,6 +61,7 @@ def _as_a_reader(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     monkeypatch.setattr(pretraining, "affordable_steps", lambda *_: 20)
+    monkeypatch.setattr(closeups, "MOST_CLOSEUPS", 1)
     before = global_state()
     yield
     assert global_state() == before
@@ -113,6 +115,8 @@ def commands(script):
 def carry_out(command):
     words = shlex.split(command.replace("$(nproc)", "2"))
     match words:
+        case [setting, *rest] if "=" in setting:
+            carry_out(shlex.join(rest))
         case ["bppid", *arguments] if "benchmark" in arguments or "--scheduler" in arguments:
             parse(CLI, arguments)
         case ["bppid", "batch", *arguments]:
