@@ -178,12 +178,16 @@ def predict(
     from bppid.network.tables import SampleTable
     from bppid.network.tabular import predictions
     from bppid.outputs import write_file
-    from bppid.results.csvs import table_csv
+    from bppid.results.csvs import long_csv, table_csv
 
     form = reading(sheet, encoding, delimiter, decimal)
     found = predictions(Network.load(network), SampleTable(table, form))
     # The names are the user's text too, so they go through the same guard as the cells.
-    content = table_csv(found.columns.to_frame().T, False) + table_csv(found, False)
+    heading = table_csv(found.columns.to_frame().T, False)
+    found = found.set_axis(range(found.shape[1]), axis=1)
+    labels = found.select_dtypes(exclude="number").columns
+    _, *rows = long_csv(found.astype(dict.fromkeys(labels, "category")))
+    content = b"".join([heading, *rows])
     if out:
         print(f"Wrote {write_file(out, content, inputs=[network, table])}.")
     else:
