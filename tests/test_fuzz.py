@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 COUNTS = {"scenario": 300, "sweep": 60, "plant": 300, "controller": 80, "network": 300}
-COUNTS |= {"log": 50, "workbook": 15, "table": 30}
+COUNTS |= {"log": 50, "workbook": 15, "table": 30, "manifest": 200}
 
 
 @pytest.mark.parametrize("reader", COUNTS)

@@ -16,6 +16,7 @@ USUAL = {"dt": 0.1, "duration": 10, "plant": LAG}
 HUGE_SERIES = {"data": {"t": [0, 1], "v": [1, 1e20]}, "scale": 1e20}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The plant's function cannot")
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -27,6 +28,8 @@ HUGE_SERIES = {"data": {"t": [0, 1], "v": [1, 1e20]}, "scale": 1e20}
         ({"plant": {"gain": 1, "poles": [-1] * 201}}, "201 states, and the limit is 200"),
         ({"plant": LAG | {"delay": 9e3}, "true_plant": {"delay": 999}}, "limit is 20,000,000"),
         ({"sweep": {"noise": {"from": 0, "to": 1e20, "whole": True}}}, "passes 2\\^63"),
+        ({"plant": {"use": "conical_tank", "params": {"c": 10**400}}}, "No steady state"),
+        ({"plant": {"use": "conical_tank", "params": {"c": 1.7e308}}}, "No steady state"),
         ({"\x1b[2J": 1}, r"'\\x1b\[2J' is not a known key"),
         ({"x" * 9000: 1}, r"'x+\.\.\.x+' is not a known key"),
     ],

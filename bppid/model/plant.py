@@ -35,14 +35,14 @@ class PlantSettings(Table):
     dt: Interval | None = Field(None, description="A suitable time between samples.")
     noise: Amount | None = Field(None, ge=0, description="The sensor's standard deviation.")
     period: Interval | None = Field(None, description="A discrete plant's time between steps.")
-    name: Text = "plant"
-    description: Text = ""
-    source: Text = ""
-    time_unit: Text = ""
-    u_name: Text = ""
-    u_unit: Text = ""
-    y_name: Text = ""
-    y_unit: Text = ""
+    name: Text = Field("plant", description="A short name. In a file, by default the file's.")
+    description: Text = Field("", description="The plant in a line, for listings.")
+    source: Text = Field("", description="Where its equations come from.")
+    time_unit: Text = Field("", description="A label, such as s or min.")
+    u_name: Text = Field("", description="What the input is called.")
+    u_unit: Text = Field("", description="The input's unit, as a label.")
+    y_name: Text = Field("", description="What the output is called.")
+    y_unit: Text = Field("", description="The output's unit, as a label.")
 
     @field_validator("u_limits", mode="before")
     @classmethod

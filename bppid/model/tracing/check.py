@@ -14,6 +14,7 @@ _TOLERANCE = 1e-9
 _NUDGE = 1e-12  # A result that this small a change of argument moves is that uncertain itself.
 
 
+@np.errstate(all="ignore")
 def check_agreement(traced: Nonlinear, original: Nonlinear, u0: float) -> None:
     """Raise Untraceable unless the two agree at every point tried where `original` is defined."""
     rng = np.random.default_rng(0)
@@ -53,6 +54,5 @@ def _value(function: Callable[..., Any], point: list[Any]) -> Array:
 
 
 def _within(found: Array, expected: Array, doubt: Any) -> bool:
-    with np.errstate(all="ignore"):
-        close = abs(found - expected) <= _TOLERANCE * abs(expected) + doubt
+    close = abs(found - expected) <= _TOLERANCE * abs(expected) + doubt
     return bool(np.all(close | ~np.isfinite(expected)))

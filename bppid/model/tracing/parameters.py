@@ -1,6 +1,6 @@
 """Which parameters a system's functions read, and which of them can change during a run."""
 
-import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -29,7 +29,8 @@ class Ledger:
         """Note a parameter's value, and return whether it is live."""
         if not isinstance(name, str) or not is_number(value):
             return False
-        if not math.isfinite(value) or self._values.setdefault(name, value) != value:
+        finite = abs(value) <= sys.float_info.max  # A whole number may be larger than any float.
+        if not finite or self._values.setdefault(name, value) != value:
             self.held.add(name)
         return name not in self.held
 
