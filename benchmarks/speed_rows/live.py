@@ -88,14 +88,14 @@ def bp() -> Iterator[Figure]:
     """Training is left out, by taking the difference between two batches."""
     changed = [*loops.linear().events, {"at": 60, "gain": 2.5, "speed": 1.3}]
     for work, settings, keys, seeds in (
-        ("learning", {}, {}, 40),
-        ("learning through a change of plant", {}, {"events": changed}, 20),
-        ("frozen", {"learn": False}, {}, 200),
+        ("learning", {}, {}, 256),
+        ("learning through a change of plant", {}, {"events": changed}, 32),
+        ("frozen", {"learn": False}, {}, 1024),
     ):
         kind = {"kind": "bp", "training_steps": 60, **settings}
         scenario = loops.linear(controller=kind, **keys)
         few, many = side_by_side(
-            *(partial(bppid.batch, scenario, count, workers=1) for count in (1, 1 + seeds)),
+            *(partial(bppid.batch, scenario, count, workers=1) for count in (16, 16 + seeds)),
             rounds=1,
         )
         yield Figure(f"bp in a batch, {work}", rate(seeds * scenario.samples / (many - few)))

@@ -39,8 +39,9 @@ def seeds_a_second(path: Path) -> float:
     return seeds / seconds
 
 
-def compared(work: str, timer: Timer, path: Path, seeds: int) -> Figure:
-    one, two = (timer(path, seeds, count) for count in (1, 2))
+def compared(work: str, timer: Timer, path: Path, seeds: int, rounds: int) -> Figure:
+    times = [[timer(path, seeds, count) for count in (1, 2)] for _ in range(rounds)]
+    one, two = map(min, zip(*times, strict=True))
     measured = f"{one / two:.2f} x ({two:.1f} s against {one:.1f} s)"
     return Figure(f"{work}, {seeds:,} seeds", measured, "1.8 x", one / two >= 1.8)
 
@@ -53,9 +54,9 @@ def workers() -> Iterator[Figure]:
         for name, controllers in (("`classic`", ("classic",)), ("The default four", DEFAULTS)):
             path = scenario(3600, controllers=controllers)
             rate = seeds_a_second(path)
-            for way, timer, seconds in (
-                ("a later batch in one process", again, 4),
-                ("a whole script", script, 6),
-                ("`bppid batch`", command, 6),
+            for way, timer, seconds, rounds in (
+                ("a later batch in one process", again, 4, 2),
+                ("a whole script", script, 6, 1),
+                ("`bppid batch`", command, 6, 1),
             ):
-                yield compared(f"{name}: {way}", timer, path, round(rate * seconds))
+                yield compared(f"{name}: {way}", timer, path, round(rate * seconds), rounds)
