@@ -23,7 +23,7 @@ SLACK = 10.0  # in backgrounds
 QUANTILE_IN_DEVIATIONS = 0.642  # _NOISE_QUANTILE of |x1 - x2|, for independent normal x1 and x2
 _NOISE_QUANTILE, _NOISE_RATE = 0.35, 0.02
 _ROOT_3 = math.sqrt(3)  # the size of white noise's second differences, over that of its first
-_ROUNDING = 2e-4  # the share of the innovations' energy that no plant is expected to explain
+ROUNDING = 2e-4  # the share of the innovations' energy that no plant is expected to explain
 _ALERT, _LOST = 4.0, 1e30  # innovations of so many noise variances are worth explaining, or absurd
 _BACKGROUND_RISE = 6.0  # the most that its logarithm rises in a window
 _CALM_WINDOWS, _CALM_PULL = 8, 3.0  # the memory of `calm`, and the most times itself that it heeds
@@ -45,7 +45,6 @@ class Lookout(State):
     variance: Lanes  # of the noise in a bin
     background: Lanes  # what one load step leaves unexplained, per bin
     calm: Lanes  # the same, over a long time
-    rounding: Lanes
     dismissed: Lanes  # a score for which a search has lately been made in vain
     alert_until: Lanes
     blind_until: Lanes
@@ -127,8 +126,7 @@ def look_out(lookout: Lookout, now: int) -> None:
     heeded = where(alert, minimum(background, _CALM_PULL * lookout.calm), variance)
     lookout.calm += share / _CALM_WINDOWS * (heeded - lookout.calm)
 
-    lookout.rounding = _ROUNDING * window.energy
-    score = _score(window.misfits, noise, SLACK * variance + lookout.rounding)
+    score = _score(window.misfits, noise, SLACK * variance + ROUNDING * window.energy)
     bar = lookout.dismissed - _RETRY_FADE
     poor = (score > maximum(bar, MARGIN)) * (1.0 - on_trial)
     lookout.dismissed = where(alert, where(poor, score + _RETRY_ABOVE, bar), 0.0)

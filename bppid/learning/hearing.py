@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bppid.kernel.lanes import WIDE
-from bppid.kernel.lookout import MARGIN, SLACK, STEP_CHARGE, Card, Lookout, score
+from bppid.kernel.lookout import MARGIN, SLACK, ROUNDING, STEP_CHARGE, Card, Lookout, score
 from bppid.kernel.misfit import TAILS
 from bppid.kernel.search import DELAY, Fit, seek
 from bppid.kernel.state import Zeros
@@ -50,7 +50,9 @@ class Hearing:
 
     def __init__(self, blueprint: Blueprint, lookout: Lookout) -> None:
         self.search, self.home = search_for(blueprint), place_of(blueprint.model, blueprint)
-        self._lookout, self._bins = lookout, len(lookout.window.residual)
+        self._lookout, self._bins = lookout, len(self.search.window.residual)
+        self._per_bin = self.search.window.stride / lookout.window.stride
+        self._background = 0.0
         self._load_span = usual_spans(blueprint.brief).load
         self._card = Card(WIDE, misfits=Zeros(MOST_STEPS + 1))
 
@@ -64,14 +66,15 @@ class Hearing:
     @np.errstate(all="ignore")
     def best_rival(self, lane: int, here: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return the place that best rivals the belief, and whether it wins."""
-        lookout, believed = self._lookout, self._lookout.window.misfits[:, [lane]]
-        self._copy_log(lane)
+        self._take_up(lane)
+        believed = self._misfits(here)[:, [0]]
+        rounding = self._rounding()
         self._visit(self._starts(here, last), _STEPS, _GAUSS_NEWTON_STEPS)
         fit = Fit(*np.array(self.search.best))
         places = np.transpose(fit[:3])
-        noise = _MOST_NOISE * self._bins * lookout.background[lane]
+        noise = _MOST_NOISE * self._bins * self._background
         noise = min(noise, np.fmin.reduce(fit.misfit), believed[-1, 0])
-        slacks = SLACK * self._backgrounds(lane, fit) + lookout.rounding[lane]
+        slacks = SLACK * self._backgrounds(fit) + rounding
         theirs = self._scores(fit.misfit, noise, slacks) + STEP_CHARGE * _STEPS
         theirs += _MOVE_CHARGE * _distance(places, here)
         theirs += _AWAY_CHARGE * (self.away(places).clip(max=1) - min(self.away(here), 1))
@@ -84,11 +87,11 @@ class Hearing:
         return places[best], excuse - theirs[best] > MARGIN
 
     def keeps_its_margin(self, lane: int, here: np.ndarray, fallback: np.ndarray) -> bool:
-        background = self._lookout.background[lane]
-        self._copy_log(lane)
+        self._take_up(lane)
+        background = self._background
         misfits = self._misfits(np.where(_LANES[:, None] == 1, fallback, here))
         noise = min(*misfits[-1, :2], self._bins * background)
-        scores = self._scores(misfits, noise, SLACK * background + self._lookout.rounding[lane])
+        scores = self._scores(misfits, noise, SLACK * background + self._rounding())
         return scores[0] + MARGIN < scores[1]
 
     def _starts(self, here: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -110,19 +113,22 @@ class Hearing:
     def _strain(self, lane: int) -> float:
         """Return the charge for the loads that the belief has lately had to assume."""
         observer = self._lookout.observer
-        recent = np.arange(observer.followed - len(observer.innovations), observer.followed)
+        recent = np.arange(observer.followed - len(self.search.observer.innovations), observer.followed)
         loads = observer.track[recent % len(observer.track), len(observer.plant.x), lane]
         return _STRAIN_CHARGE * math.log(max(1.0, np.ptp(loads) / self._load_span / _PLAUSIBLE))
 
-    def _backgrounds(self, lane: int, fit: Fit) -> np.ndarray:
+    def _backgrounds(self, fit: Fit) -> np.ndarray:
         """Return what is taken to be beyond explaining, against each rival.
 
         A wrong belief raises the background itself. So only what the rival too leaves unexplained
         counts, with room to spare.
         """
-        variance, background = self._lookout.variance[lane], self._lookout.background[lane]
+        variance, background = self.search.variance, self._background
         beyond = fit.misfit / self._bins - variance
         return np.clip(variance + _CAUTION * beyond, variance, background)
+
+    def _rounding(self) -> float:
+        return ROUNDING * self.search.window.energy[0]
 
     def _scores(self, misfits: np.ndarray, noise: float, slack: float | np.ndarray) -> np.ndarray:
         self._card.misfits[:], self._card.noise, self._card.slack = misfits, noise, slack
@@ -142,9 +148,14 @@ class Hearing:
         search.window.steps_allowed, search.window.ramps = steps, ramps
         seek(search, moves)
 
-    def _copy_log(self, lane: int) -> None:
+    def _take_up(self, lane: int) -> None:
+        """Copy what the search needs of one lane's log."""
         ours, theirs = self.search.observer, self._lookout.observer
-        start = (theirs.followed - len(theirs.innovations)) % len(theirs.track)
-        ours.plant.commands[:] = theirs.plant.commands[:, [lane]]
-        ours.outputs[:], ours.track[:] = theirs.outputs[:, [lane]], theirs.track[start][:, [lane]]
-        ours.followed, self.search.variance = theirs.followed, self._lookout.variance[lane]
+        now = int(theirs.followed)
+        samples = np.arange(now - len(ours.outputs), now)
+        to, source = samples % len(ours.outputs), samples % len(theirs.outputs)
+        ours.plant.commands[to] = theirs.plant.commands[source, lane, None]
+        ours.outputs[to] = theirs.outputs[source, lane, None]
+        ours.track[:] = theirs.track[(now - len(ours.innovations)) % len(theirs.track)][:, [lane]]
+        ours.followed, self.search.variance = now, self._per_bin * self._lookout.variance[lane]
+        self._background = self._per_bin * self._lookout.background[lane]

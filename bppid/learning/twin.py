@@ -6,6 +6,8 @@ plant, so a new belief is on trial: if the disturbance goes on, and the belief d
 margin, the earlier one comes back.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bppid.kernel.lookout import Call, Lookout, retrace
@@ -15,6 +17,7 @@ from bppid.learning.hearing import Hearing
 from bppid.model.steady import OperatingPoint, start_point
 
 _TRIALS, _TRIAL_WINDOWS = 3, 1.3
+_SUDDEN = 3.0  # a misfit this many times the background, which rises slowly, is new
 _RESTLESS = 1.5  # a background this many times its usual level means a new, lasting disturbance
 
 
@@ -35,6 +38,7 @@ class Twin:
             round(blueprint.stretch / 2),
             len(lookout.window.novelty),
         )
+        self._short_hearing = Hearing(replace(blueprint, stretch=blueprint.stretch / 2), lookout)
         self.forget()
         self.resume()
         self._restart(slice(None), start_point(blueprint.brief.plant))
@@ -74,8 +78,13 @@ class Twin:
         return changed
 
     def _challenge(self, lane: int, now: int) -> np.ndarray | None:
-        here, lookout, away = self.here[lane], self.lookout, self.hearing.away
-        self.rival[lane], wins = self.hearing.best_rival(lane, here, self.rival[lane])
+        here, last, lookout = self.here[lane], self.rival[lane], self.lookout
+        rival, wins = self.hearing.best_rival(lane, here, last)
+        unexplained = lookout.window.misfits[1, lane] / len(lookout.window.residual)
+        if not wins and unexplained > _SUDDEN * lookout.background[lane]:
+            # No one plant may fit a window that starts before the change.
+            rival, wins = self._short_hearing.best_rival(lane, here, rival)
+        self.rival[lane], away = rival, self.hearing.away
         if not wins:
             return None
         if not lookout.trials_left[lane] and away(self.rival[lane]) > away(here):
