@@ -67,7 +67,8 @@ def review(controller: LivePid, learning: int, due: float) -> bool:
     That is a call from the lookout, a retreat that has moved, or the time being `due`.
     """
     now = controller.samples
-    wanted = review_retreat(controller.watch, now)
+    review_retreat(controller.watch, now)
+    wanted = controller.watch.moved
     if learning:
         look_out(controller.lookout, now)
         wanted += controller.lookout.call

@@ -10,7 +10,7 @@ import math
 from enum import IntEnum
 
 from bppid.kernel.compiler import Driver, equation
-from bppid.kernel.functions import log
+from bppid.kernel.functions import clip, log
 from bppid.kernel.lanes import Lanes, maximum, minimum, total, where
 from bppid.kernel.misfit import Window, explain
 from bppid.kernel.observer import Observer, observe
@@ -18,7 +18,6 @@ from bppid.kernel.plant import retime
 from bppid.kernel.state import Array, State
 
 STEP_CHARGE = 0.6
-MARGIN = 1.6  # by which a rival must score better, so a belief that scores less is safe
 SLACK = 10.0  # in backgrounds
 QUANTILE_IN_DEVIATIONS = 0.642  # _NOISE_QUANTILE of |x1 - x2|, for independent normal x1 and x2
 _NOISE_QUANTILE, _NOISE_RATE = 0.35, 0.02
@@ -27,7 +26,9 @@ ROUNDING = 2e-4  # the share of the innovations' energy that no plant is expecte
 _ALERT, _LOST = 4.0, 1e30  # innovations of so many noise variances are worth explaining, or absurd
 _BACKGROUND_RISE = 6.0  # the most that its logarithm rises in a window
 _CALM_WINDOWS, _CALM_PULL = 8, 3.0  # the memory of `calm`, and the most times itself that it heeds
-_RETRY_ABOVE, _RETRY_FADE = 0.3, 0.1  # in score: after a search in vain, and at each review
+_POOR, _NOISE_ERROR = 2.0, 1.2  # a score that a rival might beat, with this allowance on the noise
+_RETRY_ABOVE = 0.3  # after a search, the next waits for a score that is so much higher
+_FASTEST_FADE, _SLOWEST_FADE = 0.1, 0.01  # of that bar at each review: slow if calm is long gone
 
 
 class Call(IntEnum):
@@ -117,7 +118,7 @@ def look_out(lookout: Lookout, now: int) -> None:
     lookout.trials_left -= on_trial
     lookout.next_trial = where(on_trial, now + span // 2, lookout.next_trial)
 
-    noise = bins * variance
+    noise = _NOISE_ERROR * bins * variance
     if total(alert):
         explain(window, lookout.observer, True, where(alert, noise + SLACK * variance, math.inf))
     highest = lookout.background * math.exp(_BACKGROUND_RISE * share)
@@ -127,8 +128,9 @@ def look_out(lookout: Lookout, now: int) -> None:
     lookout.calm += share / _CALM_WINDOWS * (heeded - lookout.calm)
 
     score = _score(window.misfits, noise, SLACK * variance + ROUNDING * window.energy)
-    bar = lookout.dismissed - _RETRY_FADE
-    poor = (score > maximum(bar, MARGIN)) * (1.0 - on_trial)
+    quiet = variance / lookout.calm
+    bar = lookout.dismissed - clip(_FASTEST_FADE * quiet * quiet, _SLOWEST_FADE, _FASTEST_FADE)
+    poor = (score > maximum(bar, _POOR)) * (1.0 - on_trial)
     lookout.dismissed = where(alert, where(poor, score + _RETRY_ABOVE, bar), 0.0)
     call = alert * (on_trial * Call.TRIAL.value + poor * Call.CHALLENGE.value)
     lookout.call = where(sound, call, Call.RESTART.value)

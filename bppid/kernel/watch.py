@@ -38,6 +38,7 @@ class Watch(State):
     calm_at: Lanes
     patience: Lanes
     on_trial: Lanes
+    moved: Lanes  # whether the last review took the retreat a step further, or a step back
 
 
 @equation
@@ -67,8 +68,7 @@ def count_swings(watch: Watch, error: Lanes, setpoint_move: Lanes, departure: La
 
 
 @equation
-def review_retreat(watch: Watch, now: int) -> Lanes:
-    """Return whether the retreat has gone a step further, or a step back."""
+def review_retreat(watch: Watch, now: int) -> None:
     before, swings, on_trial = watch.retreat, watch.swings, watch.on_trial
     swinging = swings >= MOST_SWINGS
     calm = (1.0 - swinging) * (now >= watch.calm_at)
@@ -79,7 +79,6 @@ def review_retreat(watch: Watch, now: int) -> Lanes:
     unstable = (watch.last_age <= watch.quick) * (watch.effort > watch.violent)
     further = swinging * maximum(unstable, before == 0.0)
     watch.retreat = minimum(maximum(before + further - calm, 0.0), watch.most_steps)
-    moved = watch.retreat != before
-    restless = moved + watch.retreat * (swings > CALM_SWINGS)
+    watch.moved = watch.retreat != before
+    restless = watch.moved + watch.retreat * (swings > CALM_SWINGS)
     watch.calm_at = where(restless, now + watch.patience * watch.calm_samples, watch.calm_at)
-    return moved

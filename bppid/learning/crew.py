@@ -55,17 +55,17 @@ class Crew:
         return paused_interval(self.blueprint) if self.options.learn else _NEVER
 
     def review(self) -> bool:
-        """Learn from the samples since the last review. Return False if nothing has changed."""
+        """Go over the samples since the last review. Return whether anything was learned."""
         self.samples_until_review = self.review_interval
         first = self._learning and self.twin.observer.followed == 0
         if not (self._review(self._learning, self._due) or first):
             return False
-        if self._learning:
-            if first:
-                self.state.lookout.call[~self._began_as_modelled()] = Call.RESTART
-            self._learn(int(self.state.samples))
-        self.apply_what_is_learned()
-        return True
+        if first:
+            self.state.lookout.call[~self._began_as_modelled()] = Call.RESTART
+        learned = self._learning and self._learn(int(self.state.samples))
+        if learned or self.state.watch.moved.any():
+            self.apply_what_is_learned()
+        return learned
 
     def apply_what_is_learned(self) -> None:
         law = self.state.law
@@ -75,12 +75,14 @@ class Crew:
         impose_retreat(self.blueprint, self.state.watch.retreat, law)
         self._due = min(rehearsal.due for rehearsal in self.rehearsals)
 
-    def _learn(self, now: int) -> None:
-        for lane in self.twin.answer(now):
+    def _learn(self, now: int) -> bool:
+        changed = self.twin.answer(now)
+        for lane in changed:
             self.rehearsals[lane] = self.rehearsals[lane].after_a_change(now)
         for rehearsal, belief in zip(self.rehearsals, self.twin.beliefs, strict=True):
             if now >= rehearsal.due:
                 rehearsal.rehearse(now, belief)
+        return bool(changed) or now >= self._due
 
     def _began_as_modelled(self) -> np.ndarray:
         """Say which logs start where the model does. In others, drift could pass for a change."""

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bppid.kernel.lanes import WIDE
-from bppid.kernel.lookout import MARGIN, SLACK, ROUNDING, STEP_CHARGE, Card, Lookout, score
+from bppid.kernel.lookout import SLACK, ROUNDING, STEP_CHARGE, Card, Lookout, score
 from bppid.kernel.misfit import TAILS
 from bppid.kernel.search import DELAY, Fit, seek
 from bppid.kernel.state import Zeros
@@ -19,6 +19,7 @@ from bppid.learning.estimator import DEVIATIONS, MOST_STEPS, place_of, search_fo
 from bppid.learning.sines import without_a_sine
 from bppid.tuning.episodes import usual_spans
 
+_MARGIN = 1.6  # by which a rival must score better
 _MOVE_CHARGE = 0.1  # for each squared deviation that a rival lies from the belief
 _AWAY_CHARGE = 0.5  # for lying a deviation or more from the model
 _SINE_CHARGE, _STEPS_WITH_A_SINE = 1.2, 2
@@ -81,10 +82,10 @@ class Hearing:
         theirs[0] = math.inf
         margins = np.nan_to_num(self._scores(believed, noise, slacks) - theirs, nan=-math.inf)
         best = margins.argmax()
-        if not margins[best] > MARGIN:
+        if not margins[best] > _MARGIN:
             return places[best], False
         excuse = self._best_excuse(here, noise, slacks[best]) + self._strain(lane)
-        return places[best], excuse - theirs[best] > MARGIN
+        return places[best], excuse - theirs[best] > _MARGIN
 
     def keeps_its_margin(self, lane: int, here: np.ndarray, fallback: np.ndarray) -> bool:
         self._take_up(lane)
@@ -92,7 +93,7 @@ class Hearing:
         misfits = self._misfits(np.where(_LANES[:, None] == 1, fallback, here))
         noise = min(*misfits[-1, :2], self._bins * background)
         scores = self._scores(misfits, noise, SLACK * background + self._rounding())
-        return scores[0] + MARGIN < scores[1]
+        return scores[0] + _MARGIN < scores[1]
 
     def _starts(self, here: np.ndarray, last: np.ndarray) -> np.ndarray:
         starts, now = here + _OFFSETS, int(self._lookout.observer.followed)

@@ -16,7 +16,7 @@ from bppid.learning.trainer import Trainer
 
 _DRAWN_AT_ONCE = 8
 # Urgency is 1 for an untrained network. It sets the learning rate, and the updates per phase.
-_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = 0.1, 0.03, 0.005
+_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = 0.1, 0.01, 0.005
 _MOST_UPDATES_PER_PHASE = 12
 _FADE, _WARM_UP = 0.99, 10
 
@@ -32,7 +32,7 @@ class Rehearsal:
         self.optimiser = Optimiser(len(trained), trainer.blueprint.sizes)
         self.count = 0
         self.urgency = _AFTER_PRETRAINING if trainer.blueprint.options.pretrain else 1.0
-        self.due = self._interval() / 4
+        self.due = min(self._interval() / 4, trainer.blueprint.phase / 2)
         self._drawn_for: tuple[Belief, int] | None = None
         self._lessons: Lessons
 
