@@ -21,7 +21,7 @@ GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either w
 # The share of episodes that are varied, that are on a changed plant, and in which the gain is at
 # first far from the belief. The last teach the network to calm a loop that has begun to swing.
 VARIED, CHANGED, STALE = 0.55, 0.5, 0.2
-_SURGING, _SURGE = 0.12, 6.0  # the varied episodes with a surge of load, and its size in ranges
+_SURGING, _SURGE = 0.18, 6.0  # the varied episodes with a surge of load, and its size in ranges
 _DOUBT = Belief(gain=1.45, speed=1.15, delay=1.25)  # how wrong a belief may be
 _STRICTNESS = 30.0  # the weight on overshoot past a limit, beside that on any other error
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bppid.kernel.lanes import WIDE
-from bppid.kernel.lookout import SLACK, ROUNDING, STEP_CHARGE, Card, Lookout, score
+from bppid.kernel.lookout import ROUNDING, SLACK, STEP_CHARGE, Card, Lookout, score
 from bppid.kernel.misfit import TAILS
 from bppid.kernel.search import DELAY, Fit, seek
 from bppid.kernel.state import Zeros
@@ -114,7 +114,9 @@ class Hearing:
     def _strain(self, lane: int) -> float:
         """Return the charge for the loads that the belief has lately had to assume."""
         observer = self._lookout.observer
-        recent = np.arange(observer.followed - len(self.search.observer.innovations), observer.followed)
+        recent = np.arange(
+            observer.followed - len(self.search.observer.innovations), observer.followed
+        )
         loads = observer.track[recent % len(observer.track), len(observer.plant.x), lane]
         return _STRAIN_CHARGE * math.log(max(1.0, np.ptp(loads) / self._load_span / _PLAUSIBLE))
 

@@ -16,7 +16,7 @@ from bppid.learning.trainer import Trainer
 
 _DRAWN_AT_ONCE = 8
 # Urgency is 1 for an untrained network. It sets the learning rate, and the updates per phase.
-_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = 0.1, 0.01, 0.005
+_AFTER_A_CHANGE, _AFTER_PRETRAINING, _LEAST_URGENCY = 0.04, 0.01, 0.005
 _MOST_UPDATES_PER_PHASE = 12
 _FADE, _WARM_UP = 0.99, 10
 
