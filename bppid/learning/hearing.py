@@ -113,10 +113,8 @@ class Hearing:
 
     def _strain(self, lane: int) -> float:
         """Return the charge for the loads that the belief has lately had to assume."""
-        observer = self._lookout.observer
-        recent = np.arange(
-            observer.followed - len(self.search.observer.innovations), observer.followed
-        )
+        observer, span = self._lookout.observer, len(self.search.observer.innovations)
+        recent = np.arange(observer.followed - span, observer.followed)
         loads = observer.track[recent % len(observer.track), len(observer.plant.x), lane]
         return _STRAIN_CHARGE * math.log(max(1.0, np.ptp(loads) / self._load_span / _PLAUSIBLE))
 

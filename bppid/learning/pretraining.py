@@ -13,6 +13,8 @@ from bppid.tuning.overshoot import StepTest
 _ROUNDS = 20  # the weights are scored after each
 _SCORED_BATCHES = 6
 _SETBACK = 1.15  # a score this many times the best sends training back there, at a lower rate
+_WARM_UP = 40  # steps
+_DECAY = 0.07  # of the weights, early on. It halves the spread of results from seed to seed
 _WORK = 1.1e9  # by default, in multiplications for each lane
 _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 
@@ -53,13 +55,15 @@ def pretrain(blueprint: Blueprint, parameters: np.ndarray) -> list[float]:
     best = parameters.copy()
     steps = blueprint.options.training_steps or affordable_steps(trainer)
     rate = blueprint.options.learning_rate
+    connections = parameters[: trainer.law.layers.connections]
     rounds = np.array_split(np.arange(steps) / steps, min(_ROUNDS, steps))
     for shares in rounds:
         progress.report("Training the network", shares[0])
         lessons = draw_lessons(blueprint, trainer.starts, blueprint.model, len(shares), random)
         for batch, done in enumerate(shares):
-            warmth = min(1, (1 + done * steps) / 40)
-            trainer.learn(lessons, batch, rate * warmth * math.cos(done * math.pi / 2) ** 2)
+            pace = min(1, (1 + done * steps) / _WARM_UP) * math.cos(done * math.pi / 2) ** 2
+            trainer.learn(lessons, batch, rate * pace)
+            connections *= 1 - _DECAY * rate * pace**2
         score = float(np.exp(np.log(costs() / before).clip(-3, 3).mean()))
         if score < least and allowed():
             kept, least = parameters.copy(), score

@@ -34,15 +34,17 @@ class Twin:
     def __init__(self, blueprint: Blueprint, lookout: Lookout) -> None:
         self._blueprint, self.lookout, self.observer = blueprint, lookout, lookout.observer
         self.hearing = Hearing(blueprint, lookout)
-        self.interval, self._span = (
-            round(blueprint.stretch / 2),
-            len(lookout.window.novelty),
-        )
         self._short_hearing = Hearing(replace(blueprint, stretch=blueprint.stretch / 2), lookout)
+        self.interval, self._span = round(blueprint.stretch / 2), len(self.observer.innovations)
         self.forget()
         self.resume()
         self._restart(slice(None), start_point(blueprint.brief.plant))
         self._retrace(slice(None))
+
+    def by_lane(self) -> Belief:
+        """Return the beliefs as one, with an array for each member."""
+        plant = self.observer.plant
+        return Belief(plant.gain, plant.speed, plant.delay)
 
     def forget(self) -> None:
         """Go back to the model. The lookout is left as it is."""
@@ -87,16 +89,15 @@ class Twin:
         self.rival[lane], away = rival, self.hearing.away
         if not wins:
             return None
-        if not lookout.trials_left[lane] and away(self.rival[lane]) > away(here):
+        if not lookout.trials_left[lane] and away(rival) > away(here):
             self.fallback[lane], lookout.trials_left[lane] = here, _TRIALS
             lookout.next_trial[lane] = now + round(_TRIAL_WINDOWS * self._span)
-        return self.rival[lane]
+        return rival
 
     def _try_belief(self, lane: int, now: int) -> np.ndarray | None:
-        restless = self.lookout.background[lane] >= _RESTLESS * self.lookout.calm[lane]
-        if not restless or self.hearing.keeps_its_margin(
-            lane, self.here[lane], self.fallback[lane]
-        ):
+        if self.lookout.background[lane] < _RESTLESS * self.lookout.calm[lane]:
+            return None
+        if self.hearing.keeps_its_margin(lane, self.here[lane], self.fallback[lane]):
             return None
         self.lookout.trials_left[lane] = 0
         return self.fallback[lane]
@@ -106,11 +107,6 @@ class Twin:
         at_home = (place == self.hearing.home).all()
         self.beliefs[lane] = blueprint.model if at_home else belief_at(place, blueprint)
         plant.gain[lane], plant.speed[lane], plant.delay[lane] = self.beliefs[lane]
-
-    def by_lane(self) -> Belief:
-        """Return the beliefs as one, with an array for each member."""
-        plant = self.observer.plant
-        return Belief(plant.gain, plant.speed, plant.delay)
 
     def _retrace(self, lanes: list[int] | slice) -> None:
         """Remake the recent track in these lanes, and clear all calls."""
