@@ -37,7 +37,7 @@ from bppid.tuning.brief import make_brief
 
 RINGING = "-3 exp(-0.5 s) / (s^2 + 0.4 s + 1)"
 PLANTS, RUNS, COLD_RUNS = ("P1 T=0.2", "P6 L1=0.1", "P8 a=0.9", RINGING), 16, 2
-COLUMNS = ("Steady", "Drift", "Sine or random load", "Saturation", "Cold start")
+COLUMNS = ("Steady", "Drift", "Sine or random load", "Saturation or stiction", "Cold start")
 
 
 def nothing(*arguments: object, **keywords: object) -> None:
@@ -61,6 +61,7 @@ ONLINE = {
     "No half window": [(twin, "_SUDDEN", math.inf)],
     "No sine as an excuse": [(hearing, "_SINE_CHARGE", math.inf)],
     "No charge for large loads": [(hearing, "_STRAIN_CHARGE", 0)],
+    "No charge for a still u": [(hearing, "_TELLING", 0)],
     "No trial of new beliefs": [(twin, "_TRIALS", 0)],
     "No retreat": [(crew, "impose_retreat", nothing)],
 }
@@ -82,11 +83,12 @@ def contests(field: Field) -> list[list[tuple]]:
         run = ordinary_run(field.brief, random)
         changed = with_change(run, Change.at(field.brief, random.uniform(-1, 1, 3)))
         loaded = cases[("sine load", "random load")[number % 2]](field.brief, run, random)
+        stuck = cases[("long saturation", "stiction")[number % 2]](field.brief, run, random)
         row = [
             (run, 0, field.optimal),
             (changed, CHANGE_AT, field.hedged),
             (loaded, 0, field.optimal),
-            (cases["long saturation"](field.brief, run, random), 0, field.optimal),
+            (stuck, 0, field.optimal),
             (run, 2 * SAMPLES // 3, field.optimal),
         ]
         rows.append([(run, start, field.score(pid(), run, start).cost) for run, start, pid in row])

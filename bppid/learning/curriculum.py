@@ -20,7 +20,7 @@ from bppid.tuning.episodes import Episodes, Starts, expected_plan, packed, usual
 GAIN_CHANGE, PACE_CHANGE = 3.0, 1.5  # the changes trained for: factors either way
 # The share of episodes that are varied, that are on a changed plant, and in which the gain is at
 # first far from the belief. The last teach the network to calm a loop that has begun to swing.
-VARIED, CHANGED, STALE = 0.55, 0.5, 0.2
+VARIED, CHANGED, STALE = 0.55, 0.5, 0.25
 _SURGING, _SURGE = 0.18, 6.0  # the varied episodes with a surge of load, and its size in ranges
 _DOUBT = Belief(gain=1.45, speed=1.15, delay=1.25)  # how wrong a belief may be
 _STRICTNESS = 30.0  # the weight on overshoot past a limit, beside that on any other error
@@ -76,12 +76,12 @@ def draw_lessons(
         max(brief.noise, 3e-4 * spans.setpoint) * dice.factor(3.5),
         brief.noise,
     )
-    spiked = varied & dice.chance(0.06)
+    spiked = varied & dice.chance(0.1)
     wandering = varied & dice.chance(0.1)
     first_move = 0 if np.ptp(brief.setpoints) else blueprint.phase
     setting = plan.setting._replace(
         **truth._asdict(),
-        early_gain=truth.gain * dice.factor(2.0) * 1.6,
+        early_gain=truth.gain * dice.factor(2.0) * 2.1,
         early_until=dice.chance(STALE) * (first_move + blueprint.horizon * dice.between(2, 6)),
         noise=noise,
         strictness=_STRICTNESS * ~varied,

@@ -12,7 +12,7 @@ import numpy as np
 from bppid.kernel.lanes import WIDE
 from bppid.kernel.lookout import ROUNDING, SLACK, STEP_CHARGE, Card, Lookout, score
 from bppid.kernel.misfit import TAILS
-from bppid.kernel.search import DELAY, Fit, seek
+from bppid.kernel.search import DELAY, GAIN, Fit, seek
 from bppid.kernel.state import Zeros
 from bppid.learning.blueprint import Blueprint
 from bppid.learning.estimator import DEVIATIONS, MOST_STEPS, place_of, search_for
@@ -24,6 +24,7 @@ _MOVE_CHARGE = 0.1  # for each squared deviation that a rival lies from the beli
 _AWAY_CHARGE = 0.5  # for lying a deviation or more from the model
 _SINE_CHARGE, _STEPS_WITH_A_SINE = 1.2, 2
 _STRAIN_CHARGE, _PLAUSIBLE = 2.0, 1.5  # for each factor of e past so many of the loads' ranges
+_STILL_CHARGE, _BOLD_CHARGE, _TELLING = 0.5, 2.0, 0.25  # see _stillness
 _CAUTION = 7.0  # see _backgrounds
 _MOST_NOISE = 1.3  # in backgrounds
 _GAUSS_NEWTON_STEPS = 4
@@ -53,8 +54,10 @@ class Hearing:
         self.search, self.home = search_for(blueprint), place_of(blueprint.model, blueprint)
         self._lookout, self._bins = lookout, len(self.search.window.residual)
         self._per_bin = self.search.window.stride / lookout.window.stride
-        self._background = 0.0
-        self._load_span = usual_spans(blueprint.brief).load
+        self._background, self._horizon = 0.0, round(blueprint.horizon)
+        spans = usual_spans(blueprint.brief)
+        self._load_span = spans.load
+        self._usual_move = min(spans.load, spans.setpoint / abs(blueprint.brief.working_gain))
         self._card = Card(WIDE, misfits=Zeros(MOST_STEPS + 1))
 
     def load_drivers(self) -> None:
@@ -79,7 +82,10 @@ class Hearing:
         theirs = self._scores(fit.misfit, noise, slacks) + STEP_CHARGE * _STEPS
         theirs += _MOVE_CHARGE * _distance(places, here)
         theirs += _AWAY_CHARGE * (self.away(places).clip(max=1) - min(self.away(here), 1))
-        theirs[0] = math.inf
+        theirs += self._stillness() * (
+            _STILL_CHARGE + _BOLD_CHARGE * (here - places)[:, GAIN].clip(0)
+        )
+        theirs[0] = theirs[fit.gain <= self.search.lowest[GAIN]] = math.inf  # no plant at all
         margins = np.nan_to_num(self._scores(believed, noise, slacks) - theirs, nan=-math.inf)
         best = margins.argmax()
         if not margins[best] > _MARGIN:
@@ -88,12 +94,14 @@ class Hearing:
         return places[best], excuse - theirs[best] > _MARGIN
 
     def keeps_its_margin(self, lane: int, here: np.ndarray, fallback: np.ndarray) -> bool:
+        """Say whether the belief stands. A fallback that would raise the gains has to beat it."""
         self._take_up(lane)
         background = self._background
         misfits = self._misfits(np.where(_LANES[:, None] == 1, fallback, here))
         noise = min(*misfits[-1, :2], self._bins * background)
         scores = self._scores(misfits, noise, SLACK * background + self._rounding())
-        return scores[0] + _MARGIN < scores[1]
+        bolder = fallback[GAIN] < here[GAIN] - DEVIATIONS[GAIN] / 2
+        return scores[0] + (0.0 if bolder else _MARGIN) < scores[1]
 
     def _starts(self, here: np.ndarray, last: np.ndarray) -> np.ndarray:
         starts, now = here + _OFFSETS, int(self._lookout.observer.followed)
@@ -117,6 +125,18 @@ class Hearing:
         recent = np.arange(observer.followed - span, observer.followed)
         loads = observer.track[recent % len(observer.track), len(observer.plant.x), lane]
         return _STRAIN_CHARGE * math.log(max(1.0, np.ptp(loads) / self._load_span / _PLAUSIBLE))
+
+    def _stillness(self) -> float:
+        """Return the factors of e by which u has moved too little to tell of the plant.
+
+        Every rival pays for them, and more for a lower gain: a stuck valve looks like one, and
+        believing it would raise the controller's gains.
+        """
+        observer, lead_in = self.search.observer, self.search.window.lead_in
+        acted = observer.followed - self._horizon
+        recent = np.arange(observer.followed + lead_in - len(observer.innovations), acted)
+        moved = np.ptp(observer.plant.commands[recent % len(observer.outputs), 0])
+        return np.log(max(1.0, _TELLING * self._usual_move / moved))
 
     def _backgrounds(self, fit: Fit) -> np.ndarray:
         """Return what is taken to be beyond explaining, against each rival.

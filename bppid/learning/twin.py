@@ -19,6 +19,7 @@ from bppid.model.steady import OperatingPoint, start_point
 _TRIALS, _TRIAL_WINDOWS = 3, 1.3
 _SUDDEN = 3.0  # a misfit this many times the background, which rises slowly, is new
 _RESTLESS = 1.5  # a background this many times its usual level means a new, lasting disturbance
+_NOISY = 3.0  # the usual level is taken to be at least so many times the noise's
 
 
 class Twin:
@@ -95,7 +96,8 @@ class Twin:
         return rival
 
     def _try_belief(self, lane: int, now: int) -> np.ndarray | None:
-        if self.lookout.background[lane] < _RESTLESS * self.lookout.calm[lane]:
+        usual = max(self.lookout.calm[lane], _NOISY * self.lookout.variance[lane])
+        if self.lookout.background[lane] < _RESTLESS * usual:
             return None
         if self.hearing.keeps_its_margin(lane, self.here[lane], self.fallback[lane]):
             return None
