@@ -1,6 +1,7 @@
 """Telling changes from loads, on plants that python-control samples and the test simulates."""
 
 import copy
+import json
 from functools import cache
 
 import control
@@ -52,6 +53,31 @@ def test_a_swinging_load_is_no_change_and_brings_only_the_starting_pid(period, s
     assert controller.belief == (1, 1, LAG)
     assert controller.status == "retreated"
     assert controller.gains == pytest.approx(controller.blueprint.start[:3])
+
+
+def test_a_spike_is_left_out_of_the_twins_log_and_a_step_is_not():
+    controller = copy.deepcopy(_trained())
+    readings = [0.0, 0.01, 0.0, 0.9, 0.01, 0.0, 0.9, 0.91, 0.9]
+    for y in readings:
+        controller.step(0.0, y)
+    logged = json.loads(controller.to_json())["memory"]["loop.outputs"]
+    assert logged[: len(readings)] == [*readings[:3], None, *readings[4:]]
+
+
+def test_a_sticking_valve_is_not_taken_for_a_plant_of_low_gain():
+    plant = bppid.Plant(control.tf([1], [1], DT), delay=1.4, u_limits=(-1.5, 1.5))
+    told = {"setpoints": (0, 0), "loads": (-0.1, 0.1), "noise": 0.001}
+    controller, random = bppid.train(plant, **told, training_steps=100), np.random.default_rng(0)
+    pipe, valve, load, lowest = [0.0] * 14, 0.0, 0.0, 1.0
+    for k in range(9000):
+        if k % 300 == 0:
+            load = random.uniform(-0.1, 0.1)
+        u = controller.step(0.0, pipe.pop(0) + load + 0.001 * random.normal())
+        if abs(u - valve) > 0.02:
+            valve = u - np.copysign(0.007, u - valve)
+        pipe.append(valve)
+        lowest = min(lowest, controller.belief.gain)
+    assert lowest > 0.7
 
 
 @pytest.mark.parametrize("frequency", [0.05, 0.31, 1.2])

@@ -3,7 +3,7 @@
 import math
 
 from bppid.kernel.compiler import Driver, equation
-from bppid.kernel.lanes import Lanes, total, where
+from bppid.kernel.lanes import Lanes, maximum, total, where
 from bppid.kernel.lookout import Lookout, look_out
 from bppid.kernel.loop import Action, acts_for
 from bppid.kernel.neural import NeuralPid, neural_step, start
@@ -13,6 +13,7 @@ from bppid.kernel.state import Array, State
 from bppid.kernel.watch import Watch, count_swings, review_retreat
 
 _ABSURD = 1e100  # a reading this large is a fault, like NaN
+_SPIKE = 4.0  # times the moves on either side, and times the least error that counts as a swing
 
 
 class LiveLaw(NeuralPid):
@@ -47,9 +48,14 @@ def _live(controller: LivePid, k: int, r: Lanes, y: Lanes) -> Action:
 
 @equation
 def _log(controller: LivePid, y: Lanes) -> None:
+    """Log u and y. The last y is struck out if it was a spike, which no load or plant explains."""
     observer, now = controller.lookout.observer, controller.samples
+    outputs, mask = observer.outputs, len(observer.outputs) - 1
+    last, before = outputs[(now - 1) & mask], outputs[(now - 2) & mask]
+    around = abs(y - before) + abs(before - outputs[(now - 3) & mask])
+    spike = abs(last - before) > _SPIKE * maximum(around, controller.watch.threshold)
+    outputs[(now - 1) & mask], outputs[now & mask] = where(spike, math.nan, last), y
     command(observer.plant, now, controller.pid.u)
-    observer.outputs[now & (len(observer.outputs) - 1)] = y
     controller.samples = now + 1
 
 
