@@ -17,7 +17,7 @@ _TYPICAL_NONLINEAR = ("conical_tank", "cstr", "ph")
 class Subject(NamedTuple):
     """A plant of the batch, by its number there, or of the library or the user, by its file.
 
-    Every third plant of the batch is held out: no default was chosen by looking at one.
+    Every third plant of the batch is held out: defaults are tuned on the others.
     """
 
     name: str
