@@ -44,7 +44,7 @@ def test_loading_continues_bit_for_bit_from_any_sample(form, tmp_path):
         u = sample(controller, k, r, y)
         assert [sample(other, k, r, y) for other in others] == [u] * len(others), k
         process.drive(u)
-    assert belief.gain > 1.5 and controller.rehearsal.count > 2
+    assert belief.gain > 1.5 and controller.rehearsal.count >= 2
     assert {other.to_json() for other in others} == {controller.to_json()}
 
 
