@@ -13,7 +13,7 @@ import pandas as pd
 from bppid import progress
 from bppid.errors import InputError
 from bppid.gains import Tuning
-from bppid.learning.blueprint import USUAL_POWERS, Blueprint, changes
+from bppid.learning.blueprint import USUAL_POWERS, Blueprint, allowances
 from bppid.learning.controller import Controller
 from bppid.learning.estimator import latest_points
 from bppid.model.plant import Plant
@@ -29,7 +29,7 @@ _HEADROOMS = (1.002, 1.01)  # on the Ms limit: an unstable plant's two peaks nee
 def gain_schedule(controller: Controller) -> pd.DataFrame:
     """Return the gains for the plant as it is believed to be, in parallel and standard form."""
     blueprint, table = controller.blueprint, model_schedule(controller.blueprint).copy()
-    sizes = table[_GAINS].abs() * np.exp(USUAL_POWERS @ changes(controller.state.law)[:, 0])
+    sizes = table[_GAINS].abs() * allowances(USUAL_POWERS, controller.state.law)[:, 0]
     table[_GAINS] = np.sign(table[_GAINS]) * np.clip(sizes, *np.transpose(blueprint.bounds))
     kp = table.kp.where(table.kp != 0)
     table["ti"], table["td"] = kp / table.ki.where(table.ki != 0), table.kd / kp
